@@ -1,0 +1,1 @@
+"""Spectral components with a batched evaluation, and the expressions that combine them."""

@@ -1,0 +1,1 @@
+"""Plain records, and their storage in HDF5."""
