@@ -30,6 +30,10 @@ class BatchedComponent(ArithmeticModel):
         """The component on the bins from `lo` to `hi`, in keV."""
         raise NotImplementedError
 
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments other than the name, from which a stored result makes the component again."""
+        return {}
+
     def check_coverage(self, lo: Array, hi: Array, ranges: Sequence[tuple[float, float]]) -> None:
         """Raise InputError unless the component is defined on these bins for each parameter's (lowest, highest)."""
 

@@ -2,9 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, NoReturn, TypeVar, dataclass_transform
 
 import numpy as np
+
+from bxa_plus.errors import MissingModelError
 
 T = TypeVar("T")
 
@@ -17,11 +19,12 @@ def record(tag: str) -> Callable[[type[T]], type[T]]:
     """Make a class a frozen dataclass that can be stored.
 
     Fields may hold None, numbers, text, arrays, sparse matrices, other records, and tuples and dicts of these.
-    Renaming a tag or a field changes the file format. Cached properties are neither stored nor pickled.
+    Anything else comes back as `Unstored`. Renaming a tag or a field changes the file format.
+    Cached properties are neither stored nor pickled.
     """
 
     def register(cls: type[T]) -> type[T]:
-        cls = dataclasses.dataclass(frozen=True, eq=False)(cls)
+        cls = dataclasses.dataclass(frozen=True, eq=False, repr=cls.__repr__ is object.__repr__)(cls)
         cls.__getstate__ = fields_of  # type: ignore[assignment, method-assign]
         CLASS_OF_TAG[tag], TAG_OF_CLASS[cls] = cls, tag
         return cls
@@ -38,3 +41,28 @@ def frozen_copy(values: Any, dtype: Any = float) -> np.ndarray:
     copy = np.array(values, dtype=dtype)
     copy.flags.writeable = False
     return copy
+
+
+class Unstored:
+    """Stands in a loaded record for an object that a file cannot hold, such as a user's function."""
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise MissingModelError(
+            f"This needs {self.description}, which a file cannot hold. "
+            "Build the problem again and open the file with load(path, problem=problem)."
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self()
+
+
+def describe(value: Any) -> str:
+    """A name for an object that cannot be stored."""
+    if isinstance(value, Unstored):
+        return value.description
+    return f"the Python object {getattr(value, '__qualname__', type(value).__qualname__)}"

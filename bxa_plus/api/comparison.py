@@ -1,0 +1,121 @@
+"""Several models of the same data."""
+
+import logging
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bxa_plus.api.fitting import fit_on
+from bxa_plus.api.result import PROFILE_NOTE, Result
+from bxa_plus.api.saving import Storable
+from bxa_plus.errors import InputError
+from bxa_plus.evidence.seeds import checked_seed
+from bxa_plus.evidence.supervisor import problem_identity
+from bxa_plus.evidence.workers import Workers, run_job
+from bxa_plus.likelihood.problem import Problem
+from bxa_plus.report.text import aligned, with_error
+from bxa_plus.selection.bayes_factors import odds
+from bxa_plus.selection.comparable import require_comparable, with_shared_modes
+from bxa_plus.storage.records import record
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+logger = logging.getLogger("bxa_plus")
+
+
+@record("comparison")
+class Comparison(Storable, Mapping[str, Result]):
+    """A mapping from model names to results."""
+
+    results: dict[str, Result]
+
+    def __getitem__(self, name: str) -> Result:
+        return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def best(self) -> str:
+        """The name of the model with the largest evidence."""
+        return max(self, key=lambda name: self[name].log_evidence)
+
+    @property
+    def reliable(self) -> bool:
+        return all(result.reliable for result in self.values())
+
+    @property
+    def table(self) -> "Table":
+        """`log_bayes_factor` is ln of each model's evidence over the best one's. Probabilities are for even odds."""
+        from astropy.table import Table
+
+        log_evidence, error = np.array([(r.log_evidence, r.log_evidence_error) for r in self.values()]).T
+        numbers = {"log_evidence": log_evidence, "log_evidence_error": error, **odds(log_evidence, error)._asdict()}
+        table = Table({"model": list(self), **numbers, "reliable": [result.reliable for result in self.values()]})
+        table.meta.update(reliable=self.reliable, profile_likelihood=self[self.best].problem.likelihood.is_profile)
+        for name in numbers:
+            table[name].format = ".3g" if name.startswith("probability") else ".3f"
+        return table
+
+    def __str__(self) -> str:
+        table = self.table
+        rows = [
+            [
+                row["model"],
+                with_error(*row["log_evidence", "log_evidence_error"]),
+                "best" if row["model"] == self.best else with_error(*row["log_bayes_factor", "log_bayes_factor_error"]),
+                f"{row['probability']:.3g}" if row["probability"] > 1e-300 else "< 1e-300",
+                "" if row["reliable"] else "UNRELIABLE",
+            ]
+            for row in table
+        ]
+        lines = [aligned([["model", "ln Z", "ln B against the best", "probability", ""], *rows])]
+        lines += ["An unreliable evidence makes every probability unreliable."] * (not self.reliable)
+        lines += [PROFILE_NOTE] * table.meta["profile_likelihood"]
+        return "\n".join(lines + [f"Warning about the best model: {text}." for text in self[self.best].warnings])
+
+
+def compare(
+    problems_or_results: Mapping[str, Problem | Result] | Sequence[Problem | Result],
+    seed: int | None = None,
+    workers: int | None = None,
+    live_points: int | None = None,
+    *,
+    progress: bool | None = None,
+) -> Comparison:
+    """Fit what is not yet fitted, and compare the evidences. All must be of the same data, bins and background."""
+    entries = _named(problems_or_results)
+    given = {name: entry.problem if isinstance(entry, Result) else entry for name, entry in entries.items()}
+    require_comparable(given)
+    problems = with_shared_modes(given)
+
+    def job(pool: Workers) -> Comparison:
+        results, base = {}, checked_seed(seed)
+        for name, problem in problems.items():
+            if isinstance(entry := entries[name], Result):
+                if problem is entry.problem:
+                    results[name] = entry
+                    continue
+                logger.warning("%s is fitted again, with the background modes that the other models need.", name)
+            # A model's result does not depend on its place in the list.
+            own_seed = int(np.random.default_rng([base, zlib.crc32(name.encode())]).integers(2**31))
+            results[name] = fit_on(pool, name, problem, own_seed, live_points, progress)
+        return Comparison(results)
+
+    return run_job(job, workers, lambda: "".join(map(problem_identity, problems.values())))
+
+
+def _named(entries: Mapping[str, Problem | Result] | Sequence[Problem | Result]) -> dict[str, Problem | Result]:
+    if isinstance(entries, list | tuple):
+        entries = {f"model_{number}": entry for number, entry in enumerate(entries, 1)}
+    if not (
+        isinstance(entries, Mapping) and entries and all(isinstance(e, Problem | Result) for e in entries.values())
+    ):
+        raise InputError("compare needs a dict from model names to problems or results, with at least one entry.")
+    return {str(name): entry for name, entry in entries.items()}

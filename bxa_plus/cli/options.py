@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DEFAULT_MODELS = "powerlaw,wabs,wabs+scattering"
+
+Spectra = Annotated[list[Path], Argument(help="PHA files of one source. Several are fitted jointly.")]
+Models = Annotated[str, Option(help="Model names, separated by commas.")]
+Redshift = Annotated[float | None, Option(help="Default: the file SPECTRUM.z, or else free.")]
+GalacticColumn = Annotated[float | None, Option(help="In cm^-2, such as 8.8e19. Default: the file SPECTRUM.nh.")]
+LowestEnergy = Annotated[float | None, Option(help="In keV. Default: by instrument.")]
+HighestEnergy = Annotated[float | None, Option(help="In keV. Default: by instrument.")]
+Background = Annotated[str, Option(help="auto, smooth, wstat or ignore.")]
+BackgroundFiles = Annotated[list[Path] | None, Option(help="Once for each spectrum. Default: from its header.")]
+ResponseFiles = Annotated[list[Path] | None, Option(help="Once for each spectrum. Default: from its header.")]
+Out = Annotated[Path | None, Option(help="A folder for results, tables and plots.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results in that folder.")]
+Seed = Annotated[int | None, Option(help="The same seed gives the same numbers.")]
+WorkerCount = Annotated[int | None, Option(help="Processes. Default: all cores, once a job takes a few seconds.")]
+Simulations = Annotated[int, Option("--n", min=1, help="Simulations of each model.")]
+Threshold = Annotated[float, Option(min=1, help="The Bayes factor that decides a case.")]

@@ -1,0 +1,72 @@
+"""From the options that describe a source to the comparison of its models."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from bxa_plus.cli.output import Folder
+from bxa_plus.errors import InputError
+
+if TYPE_CHECKING:
+    from bxa_plus.api.comparison import Comparison
+    from bxa_plus.likelihood.problem import Problem
+
+
+@dataclass(frozen=True)
+class Source:
+    spectra: list[Path]
+    redshift: float | None = None
+    galactic_nh: float | None = None
+    emin: float | None = None
+    emax: float | None = None
+    background: str = "auto"
+    background_file: list[Path] | None = None
+    arf: list[Path] | None = None
+    rmf: list[Path] | None = None
+
+    def problems(self, models: str) -> "dict[str, Problem]":
+        from bxa_plus.agn.building import problems_on
+        from bxa_plus.session.files import band_of, load_spectrum
+
+        files = [self._one_each(name) for name in ("background_file", "arf", "rmf")]
+        needs_background = self.background.strip().lower() != "ignore"
+        datasets = {}
+        for number, (path, *companions) in enumerate(zip(self.spectra, *files, strict=True), 1):
+            dataset = load_spectrum(path, *companions, self.emin, self.emax, str(number), needs_background)
+            band = "{:g}–{:g} keV".format(*band_of(dataset.data, self.emin, self.emax))
+            treatment = "wstat" if self.background.strip().lower() == "wstat" else "smooth background model"
+            treatment = treatment if dataset.backgrounds and needs_background else "no background"
+            typer.echo(f"{path}: {dataset.counts.sum():.0f} counts in {band}, {treatment}")
+            datasets[number] = dataset
+        return problems_on(datasets, models, self.redshift, self.galactic_nh, self.background)
+
+    def _one_each(self, option: str) -> list[Path | None]:
+        paths = getattr(self, option) or [None] * len(self.spectra)
+        if len(paths) != len(self.spectra):
+            raise InputError(
+                f"--{option.replace('_', '-')} must be given once for each of the {len(self.spectra)} spectra."
+            )
+        return paths
+
+
+def compare_and_save(
+    problems: "dict[str, Problem]", seed: int | None, workers: int | None, folder: Folder
+) -> "Comparison":
+    from bxa_plus.api.comparison import compare
+
+    comparison = compare(problems, seed, workers, progress=None)
+    folder.save("comparison.h5", comparison)
+    for name, result in comparison.items():
+        typer.echo(f"\n{name}\n{result}")
+    typer.echo(f"\n{comparison}")
+    return comparison
+
+
+def export_comparison(comparison: "Comparison", folder: Folder) -> None:
+    folder.table("evidences.ecsv", lambda: comparison.table)
+    for name, result in comparison.items():
+        folder.table(f"{name}-summary.ecsv", result.summary)
+        folder.figure(f"{name}-spectrum.png", lambda result=result, name=name: result.plot_spectrum(title=name))
+        folder.figure(f"{name}-corner.png", result.plot_corner)

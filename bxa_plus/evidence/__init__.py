@@ -1,0 +1,1 @@
+"""Nested sampling, optimisation and importance sampling. It knows nothing of X-rays."""

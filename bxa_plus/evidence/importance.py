@@ -1,0 +1,140 @@
+"""Adaptive importance sampling of many posteriors in step.
+
+Every round draws afresh from a frozen proposal, so the round that is accepted has an honest error.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bxa_plus.arrays import Array
+from bxa_plus.evidence.climb import Peaks
+from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.evidence.modes import laplace_mixture
+from bxa_plus.evidence.target import Target, log_prior
+from bxa_plus.evidence.weights import effective_size, flattened, log_mean_and_error, pareto_k, relative, resample
+
+DEFENCE_SHARE = 0.12
+GOOD_EFFICIENCY = 0.3
+MAX_PARETO_K = 0.6
+# A heavy-looking tail is harmless while no point outweighs this many effective samples.
+HARMLESS_WEIGHT = 6.0
+REMEMBERED_ROUNDS = 3
+
+
+class Effort(NamedTuple):
+    effective_samples: int
+    pilot_draws: int
+    max_draws: int
+    max_components: int
+    max_rounds: int
+
+
+class Sample(NamedTuple):
+    """One round of draws (sets, n, d) and what it gives for each set."""
+
+    z: Array
+    log_likelihood: Array
+    log_weights: Array
+    log_evidence: Array
+    error: Array
+    effective_size: Array
+    pareto_k: Array
+    is_sound: Array
+
+    def of(self, sets: Array) -> "Sample":
+        """The sets where the mask is true."""
+        return self if sets.all() else Sample(*(field[sets] for field in self))
+
+    def shifted(self, offset: Array) -> "Sample":
+        """With a constant added to each set's ln L."""
+        values, weights = (field + offset[:, None] for field in (self.log_likelihood, self.log_weights))
+        return self._replace(log_likelihood=values, log_weights=weights, log_evidence=self.log_evidence + offset)
+
+
+def judge(z: Array, log_likelihood: Array, log_weights: Array, wanted: int) -> Sample:
+    weights, top = relative(log_weights)
+    size, shape = effective_size(weights), pareto_k(weights)
+    sound = (size >= wanted) & ((shape < MAX_PARETO_K) | (size < HARMLESS_WEIGHT * weights.sum(axis=1)))
+    return Sample(z, log_likelihood, log_weights, *log_mean_and_error(weights, top.astype(float)), size, shape, sound)
+
+
+def draw_sample(target: Target, proposal: Mixture, n: int, wanted: int, rng: np.random.Generator) -> Sample:
+    z = proposal.draw(n, rng)
+    log_likelihood = target.log_likelihood(z)
+    return judge(z, log_likelihood, log_likelihood + log_prior(z) - proposal.log_density(z), wanted)
+
+
+def refine(
+    target: Target, cloud: Array, log_weights: Array, peaks: Peaks, effort: Effort, rng: np.random.Generator
+) -> Iterator[tuple[Array, Sample, Mixture]]:
+    """Yield indices of data sets with their final sample and its proposal, starting from weighted points and peaks.
+
+    A set that the effort does not suffice for comes last, with a sample that is not sound.
+    """
+    d, rows = target.dimension, np.arange(len(target))
+    weights = flattened(log_weights, 4 * d + 8)
+    components = int(np.clip(np.median(effective_size(weights)) / (8 * d), 1, effort.max_components // 3))
+    shape = Mixture.fitted(*thinned(cloud, weights, 1024, rng), components, rng)
+    summits = laplace_mixture(peaks, effort.max_components // 2)
+    mixture = Mixture.joined([(0.5, shape), (0.5, summits)])
+    # What exploration saw stays in the proposal, whatever adaptation makes of the rest.
+    wider = 1 + 1.5 / np.sqrt(d)
+    defence = [(0.3, Mixture.prior(len(target), d)), (0.45, shape.widened(wider)), (0.25, summits.widened(wider))]
+    guard = Mixture.joined(defence)
+
+    n, history = effort.pilot_draws, []
+    for number in range(1, effort.max_rounds + 1):
+        proposal = Mixture.joined([(1 - DEFENCE_SHARE, mixture), (DEFENCE_SHARE, guard)])
+        sample = draw_sample(target, proposal, n, effort.effective_samples, rng)
+        done = sample.is_sound | (number == effort.max_rounds)
+        if done.any():
+            yield rows[done], sample.of(done), proposal[done]
+        if done.all():
+            return
+        rows, target, mixture, guard = rows[~done], target[~done], mixture[~done], guard[~done]
+        history = [past.of(~done) for past in (*history, sample)][-REMEMBERED_ROUNDS:]
+        mixture = _adapted(mixture, history, effort, rng)
+
+        efficiency = float(np.median(history[-1].effective_size)) / n
+        enough = 1.25 * effort.effective_samples * 1.15 ** max(number - 3, 0)
+        wanted = enough if efficiency > GOOD_EFFICIENCY else min(enough, effort.pilot_draws * 0.06 * 1.6**number)
+        n = int(np.clip(wanted / max(efficiency, 1e-9), effort.pilot_draws, effort.max_draws))
+        if efficiency <= GOOD_EFFICIENCY:
+            n = min(n, int(effort.pilot_draws * 1.5**number))
+
+
+def thinned(z: Array, weights: Array, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At most n weighted points for the same distribution. Heavy points keep their weight, and light ones are drawn."""
+    if weights.shape[1] <= n:
+        return z, weights
+    priority = weights / rng.uniform(1e-12, 1, weights.shape)
+    order = np.argpartition(-priority, n, axis=1)
+    rows = np.arange(len(z))[:, None]
+    kept = np.maximum(weights[rows, order[:, :n]], priority[rows, order[:, n : n + 1]])
+    return z[rows, order[:, :n]], kept / kept.sum(axis=1, keepdims=True)
+
+
+def _adapted(mixture: Mixture, history: list[Sample], effort: Effort, rng: np.random.Generator) -> Mixture:
+    latest, d = history[-1], mixture.means.shape[2]
+    parts = [flattened(past.log_weights, max(2 * d + 4, np.sqrt(past.z.shape[1]) / 3)) for past in history]
+    shares = np.array([effective_size(part) for part in parts])
+    # Older rounds may have missed a mode that the latest has found.
+    shares[-1] = np.maximum(shares[-1], shares[:-1].sum(axis=0))
+    weights = np.concatenate(
+        [part * share[:, None] for part, share in zip(parts, shares / shares.sum(axis=0), strict=True)], axis=1
+    )
+    size = float(np.median(effective_size(weights)))
+    z, weights = thinned(np.concatenate([past.z for past in history], axis=1), weights, int(2 * size) + 64, rng)
+
+    affordable = int(np.clip(size / (3 * d + d * d / 4), mixture.size, effort.max_components))
+    births = max(min(affordable - mixture.size, 1 + mixture.size // 2), 1)
+    sprouts = mixture.sprouts(latest.z, latest.log_weights, births, rng)
+    mixture = Mixture.joined([(0.85, mixture.heaviest(max(affordable - births, 2))), (0.15, sprouts)])
+    return mixture.refitted(z, weights, 4)
+
+
+def typical_points(sample: Sample, n: int, rng: np.random.Generator) -> Array:
+    chosen = resample(relative(sample.log_weights)[0], n, rng)
+    return np.take_along_axis(sample.z, chosen[..., None], axis=1)

@@ -1,0 +1,204 @@
+"""One evidence: explore by nested sampling, climb to the peaks, measure by importance sampling, check, escalate."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bxa_plus.arrays import Array
+from bxa_plus.errors import InputError
+from bxa_plus.evidence.climb import Peaks
+from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
+from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.evidence.modes import find_peaks, laplace_masses
+from bxa_plus.evidence.nested import NestedRun
+from bxa_plus.evidence.supervisor import OutOfTimeError, Supervisor
+from bxa_plus.evidence.target import log_prior
+from bxa_plus.evidence.weights import effective_size, normalised, resample
+from bxa_plus.likelihood.problem import Problem
+from bxa_plus.likelihood.shortcut_check import POSTERIOR_TOLERANCE, without_failing_shortcuts
+from bxa_plus.storage.records import record
+
+LEVELS = 3
+MAX_LIVE_POINTS = 100_000
+CHECKED_POINTS = 12
+# Climbs start from draws of the posterior with the likelihood raised to these powers.
+START_POWERS = (1, 0.3, 0.1, 0.03, 0.01, 0.001)
+
+
+@record("evidence")
+class Evidence:
+    """`doubts` says why the value cannot be trusted, and is empty if it can.
+
+    The weighted points are the posterior, as parameters `theta` and in normal coordinates `z`.
+    """
+
+    log_evidence: float
+    error: float
+    doubts: tuple[str, ...]
+    theta: Array
+    z: Array
+    log_likelihood: Array
+    log_weights: Array
+    proposal: Mixture | None
+    runs: tuple[NestedRun, ...]
+    diagnostics: dict[str, Any]
+    seed: int
+
+    def draws(self, n: int, rng: np.random.Generator) -> Array:
+        """The indices of n points of equal weight, in random order."""
+        return rng.permutation(resample(normalised(self.log_weights), n, rng))
+
+
+class Plan(NamedTuple):
+    runs: int
+    live_points: int
+    slice_steps: int
+    starts_per_power: int
+    scan_points: int
+    effort: Effort
+
+
+def plan_for(problem: Problem, level: int, live_points: int | None) -> Plan:
+    """It depends on the problem's structure only, never on timing or workers, so that a seed fixes the result."""
+    d, more = len(problem.names), 3**level
+    frugal = problem.is_looped and not level
+    fewest = 4 * d + 16
+    if live_points is not None and not (isinstance(live_points, int) and 2 <= live_points <= MAX_LIVE_POINTS):
+        raise InputError(f"live_points={live_points!r} is not usable: give {fewest} to {MAX_LIVE_POINTS}, or None.")
+    size = max(live_points or (48 if frugal else 100), fewest)
+    pilot = max(400 if frugal else 800, 6 * d * d) * more
+    effort = Effort(1000 if frugal else 2500, pilot, max(30_000 * more, 8 * pilot), 24 * (level + 1), 12 + 4 * level)
+    return Plan(4 if level else 2, size * more, max(d, 3) * (level + 1), more, (64 if frugal else 160) * more, effort)
+
+
+def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: Supervisor) -> tuple[Evidence, Problem]:
+    """The evidence, and the problem without any shortcut that failed at its posterior."""
+    if not problem.names:
+        return _without_parameters(problem, seed), problem
+    precisions, level, known = list(problem.precisions(problem.data)), 0, np.empty((0, len(problem.names)))
+    for attempt in itertools.count():
+        plan, rng = plan_for(problem, level, live_points), np.random.default_rng([seed, attempt])
+        target = supervisor.target(problem, precisions[0])
+        size = plan.live_points, plan.slice_steps, target.dimension
+        try:
+            runs = supervisor.explore(target, [NestedRun.planned((seed, attempt, i), *size) for i in range(plan.runs)])
+            supervisor.stage = "climbing to the peaks"
+            peaks = find_peaks(target, np.vstack([known, *_starts(runs, plan, rng)])[None], plan.scan_points, rng)
+            supervisor.stage = "importance sampling"
+            cloud, log_weights = _merged(runs)
+            _, sample, proposal = next(refine(target, cloud[None], log_weights[None], peaks, plan.effort, rng))
+            checked = typical_points(sample, CHECKED_POINTS, rng)
+            offsets = target.exact_minus_ours(checked)[0]
+        except OutOfTimeError:
+            return _unfinished(problem, supervisor, seed), problem
+        known = peaks.z[0, np.argsort(-peaks.height[0])[: min(np.isfinite(peaks.height).sum(), 16)]]
+
+        if not np.abs(offsets - offsets.mean()).max() <= POSTERIOR_TOLERANCE or abs(offsets.mean()) > 0.1:
+            precisions.pop(0)
+        elif (safer := without_failing_shortcuts(problem, problem.from_normal(checked[0]))) is not problem:
+            problem = safer
+        else:
+            doubts = _doubts(sample, proposal, runs)
+            if level == LEVELS - 1 or not (doubts or (level == 0 and _exploration_was_lucky(sample, peaks, runs))):
+                break
+            level += 1
+
+    diagnostics = _nested_diagnostics(runs, supervisor) | {
+        "effective_samples": float(sample.effective_size[0]),
+        "importance_draws": sample.z.shape[1],
+        "pareto_k": float(sample.pareto_k[0]),
+        "peaks": _significant_peaks(peaks),
+        "escalations": level,
+    }
+    offset = float(offsets.mean())
+    points = (
+        problem.from_normal(sample.z[0]),
+        sample.z[0],
+        sample.log_likelihood[0] + offset,
+        sample.log_weights[0] + offset,
+    )
+    estimate = float(sample.log_evidence[0]) + offset, float(sample.error[0])
+    return Evidence(*estimate, doubts, *points, proposal, tuple(runs), diagnostics, seed), problem
+
+
+def _starts(runs: Sequence[NestedRun], plan: Plan, rng: np.random.Generator) -> list[Array]:
+    starts = []
+    for run in runs:
+        tempered = normalised(np.outer(START_POWERS, run.log_likelihood) + run.log_volume)
+        starts.append(run.z[np.unique([len(run.u) - 1, *resample(tempered, plan.starts_per_power, rng).ravel()])])
+    return starts
+
+
+def _merged(runs: Sequence[NestedRun]) -> tuple[Array, Array]:
+    log_weights = np.concatenate([run.log_weights for run in runs]) - np.log(len(runs))
+    return np.vstack([run.z for run in runs]), log_weights
+
+
+def _nested_estimate(runs: Sequence[NestedRun]) -> tuple[float, float]:
+    error = np.sqrt(sum(run.error**2 for run in runs)) / len(runs)
+    return float(np.mean([run.log_evidence for run in runs])), float(error)
+
+
+def _doubts(sample: Sample, proposal: Mixture, runs: Sequence[NestedRun]) -> tuple[str, ...]:
+    """Missing part of a posterior lowers either estimate, so only a higher one from nested sampling is alarming."""
+    doubts, log_evidence = [], sample.log_evidence[0]
+    if not sample.is_sound[0]:
+        doubts.append(
+            f"importance sampling did not converge ({sample.effective_size[0]:.0f} effective samples, "
+            f"Pareto k = {sample.pareto_k[0]:.2f})"
+        )
+    nested, error = _nested_estimate(runs)
+    if nested > log_evidence + 4 * error + 0.3:
+        doubts.append(f"nested sampling finds more evidence (ln Z = {nested:.2f} ± {error:.2f})")
+    z, log_weights = _merged(runs)
+    heavy = log_weights > log_evidence - 12
+    if heavy.any():
+        values = np.concatenate([run.log_likelihood for run in runs])[heavy]
+        would_weigh = values + log_prior(z[heavy]) - proposal.log_density(z[None, heavy])[0] - log_evidence
+        # One draw at such a point would have raised the evidence by a fifth.
+        unseen = np.exp(np.minimum(log_weights[heavy] - log_evidence, 5))[would_weigh > np.log(sample.z.shape[1] / 5)]
+        if unseen.sum() > 2 * sample.error[0]:
+            doubts.append("nested sampling found a part of the posterior that importance sampling does not reach")
+    return tuple(doubts)
+
+
+def _significant_peaks(peaks: Peaks) -> int:
+    masses = laplace_masses(peaks)[0]
+    return int((masses > masses.max() - 6).sum())
+
+
+def _exploration_was_lucky(sample: Sample, peaks: Peaks, runs: Sequence[NestedRun]) -> bool:
+    """Where there are several peaks and a run missed the evidence that they hold, all runs may have missed more."""
+    missed = any(run.log_evidence < sample.log_evidence[0] - 4 * run.error - 0.5 for run in runs)
+    return missed and np.isfinite(peaks.height).sum() > 1
+
+
+def _nested_diagnostics(runs: Sequence[NestedRun], supervisor: Supervisor) -> dict[str, Any]:
+    estimate, error = _nested_estimate(runs)
+    return {
+        "nested_log_evidence": estimate,
+        "nested_log_evidence_error": error,
+        "nested_runs": len(runs),
+        "live_points": runs[0].size,
+        "likelihood_calls": supervisor.calls,
+    }
+
+
+def _unfinished(problem: Problem, supervisor: Supervisor, seed: int) -> Evidence:
+    runs = supervisor.runs
+    z, log_weights = _merged(runs)
+    diagnostics = _nested_diagnostics(runs, supervisor)
+    diagnostics["effective_samples"] = float(effective_size(normalised(log_weights)))
+    doubts = ("the time limit ended the fit early, so this is only what nested sampling had reached",)
+    points = problem.from_normal(z), z, np.concatenate([run.log_likelihood for run in runs]), log_weights
+    return Evidence(*_nested_estimate(runs), doubts, *points, None, tuple(runs), diagnostics, seed)
+
+
+def _without_parameters(problem: Problem, seed: int) -> Evidence:
+    theta = np.empty((1, 0))
+    value = problem.log_likelihood(theta)
+    if not np.isfinite(value[0]):
+        raise InputError("The model has no free parameter and its likelihood is NaN or zero: check its values.")
+    return Evidence(float(value[0]), 0.0, (), theta, theta, value, value, None, (), {"likelihood_calls": 1}, seed)

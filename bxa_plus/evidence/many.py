@@ -1,0 +1,89 @@
+"""The evidences of one problem on many data sets, each by the cheapest route that passes its checks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bxa_plus.arrays import Array
+from bxa_plus.evidence.bank import Leftovers, score_on_banks
+from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
+from bxa_plus.evidence.integrate import integrate
+from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.evidence.modes import find_peaks
+from bxa_plus.evidence.supervisor import Supervisor
+from bxa_plus.evidence.target import Target
+from bxa_plus.evidence.workers import Workers
+from bxa_plus.likelihood.problem import Problem
+
+ROUTES = ("shared bank", "refined in step", "nested sampling")
+IN_STEP_POINTS = 2**14
+SCAN_POINTS = 64
+PRECISION_TOLERANCE = 0.03
+
+
+class Posteriors(NamedTuple):
+    """Weighted points (sets, n, d) in normal coordinates, for the data sets with the indices `sets`."""
+
+    sets: Array
+    log_evidence: Array
+    error: Array
+    reliable: Array
+    z: Array
+    log_likelihood: Array
+    log_weights: Array
+    route: str
+
+
+def integrate_many(
+    problem: Problem, data: Array, guide: Mixture | None, rng: np.random.Generator, effective_samples: int = 200
+) -> Iterator[Posteriors]:
+    """Yield every row of `data` exactly once, in groups and in any order.
+
+    `guide` is a proposal for data like these. The error of ln Z is below 1/√`effective_samples`.
+    """
+    pending = np.ones(len(data), dtype=bool)
+    if not problem.names:
+        values = problem.surface(data)(z := np.empty((len(data), 1, 0)))
+        yield Posteriors(np.arange(len(data)), values[:, 0], np.zeros(len(data)), pending, z, values, values, ROUTES[0])
+        return
+    first_precisions = [problem.precisions(row)[0] for row in data]
+    for precision in dict.fromkeys(first_precisions):
+        sets = np.flatnonzero([first == precision for first in first_precisions])
+        target = Target(problem, data[sets], precision)
+        for rows, sample, route in _by_importance(target, guide, effective_samples, rng):
+            offsets = target[rows].exact_minus_ours(typical_points(sample, 2, rng))
+            good = sample.is_sound & (np.ptp(offsets, axis=1) < PRECISION_TOLERANCE)
+            if good.any():
+                pending[done := sets[rows[good]]] = False
+                found = sample.of(good).shifted(offsets[good].mean(axis=1))
+                points = found.z, found.log_likelihood, found.log_weights
+                yield Posteriors(done, found.log_evidence, found.error, found.is_sound, *points, route)
+    for index in np.flatnonzero(pending):
+        yield by_nested_sampling(problem, data, index, int(rng.integers(2**63)))
+
+
+def by_nested_sampling(problem: Problem, data: Array, index: int, seed: int) -> Posteriors:
+    """What `fit` does."""
+    found = integrate(problem.with_data(data[index]), seed, None, Supervisor(Workers()))[0]
+    fields = index, found.log_evidence, found.error, not found.doubts, found.z, found.log_likelihood, found.log_weights
+    return Posteriors._make([*(np.asarray(field)[None] for field in fields), ROUTES[2]])
+
+
+def _by_importance(
+    target: Target, guide: Mixture | None, wanted: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Sample, str]]:
+    d = target.dimension
+    effort = Effort(wanted, max(2 * wanted + 16 * d, 4 * d * d), 40 * wanted + 100 * d * d, 18, 9)
+    for found in score_on_banks(target, guide, wanted, rng):
+        if not isinstance(found, Leftovers):
+            if found[0].size:
+                yield *found, ROUTES[0]
+            continue
+        together = max(IN_STEP_POINTS // effort.pilot_draws, 1)
+        for start in range(0, len(found.sets), together):
+            sets, cloud, log_weights, prior_starts = (field[start : start + together] for field in found)
+            heaviest = cloud[np.arange(len(sets)), log_weights.argmax(axis=1), None]
+            peaks = find_peaks(target[sets], np.concatenate([heaviest, prior_starts], axis=1), SCAN_POINTS, rng)
+            for rows, sample, _ in refine(target[sets], cloud, log_weights, peaks, effort, rng):
+                yield sets[rows], sample, ROUTES[1]

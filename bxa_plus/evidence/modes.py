@@ -1,0 +1,60 @@
+"""Find the peaks of posteriors, and start a proposal from them."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bxa_plus.arrays import Array
+from bxa_plus.evidence.climb import NEGLIGIBLE, Peaks, climb
+from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.evidence.target import Target
+from bxa_plus.evidence.weights import normalised
+
+MAX_SCANS = 4
+
+
+def find_peaks(target: Target, starts: Array, scan_points: int, rng: np.random.Generator) -> Peaks:
+    """Climb from `starts`, then look for further modes along each axis through the best peak.
+
+    Such scans find what random draws miss, like a narrow line whose energy is free.
+    """
+    peaks = climb(target, starts)
+    scanned = np.full(len(target), -np.inf)
+    for _ in range(MAX_SCANS):
+        best = peaks.height.max(axis=1)
+        if not (best > scanned + 1).any():
+            break
+        scanned = best
+        centre = peaks.z[np.arange(len(target)), peaks.height.argmax(axis=1)]
+        if (found := _bumps(target, centre, scan_points, starts.shape[1], rng)).size:
+            peaks = peaks.joined(climb(target, found, peaks))
+    return peaks
+
+
+def _bumps(target: Target, centre: Array, points: int, most: int, rng: np.random.Generator) -> Array:
+    """The highest local maxima along the axes, other than the centre's own."""
+    sets, d = centre.shape
+    axes = max(target.problem.source_size, 1)
+    grid = ndtri((np.arange(points) + rng.uniform(0.01, 0.99)) / points)
+    z = np.where(np.eye(axes, d, dtype=bool)[:, None], grid[:, None], centre[:, None, None])
+    flat = z.reshape(sets, -1, d)
+    height = target.log_density(flat).reshape(sets, axes, points)
+    padded = np.pad(height, ((0, 0), (0, 0), (1, 1)), constant_values=-np.inf)
+    own = np.abs(np.searchsorted(grid, centre[:, :axes, None]) - 0.5 - np.arange(points)) < 1
+    is_bump = (height > padded[..., :-2]) & (height > padded[..., 2:]) & ~own
+    ranking = np.where(is_bump, height, -np.inf).reshape(sets, -1)
+    count = min(most, is_bump.reshape(sets, -1).sum(axis=1).max())
+    chosen = np.argsort(-ranking, axis=1)[:, :count]
+    found = np.take_along_axis(flat, chosen[..., None], axis=1)
+    return np.where(np.isfinite(np.take_along_axis(ranking, chosen, axis=1))[..., None], found, centre[:, None])
+
+
+def laplace_masses(peaks: Peaks) -> Array:
+    return peaks.height + np.linalg.slogdet(peaks.factors)[1]
+
+
+def laplace_mixture(peaks: Peaks, most: int) -> Mixture:
+    """A component for each peak that may matter. Laplace's masses are rough, so they are evened out."""
+    mass = laplace_masses(peaks)
+    matters = mass >= mass.max(axis=1, keepdims=True) - NEGLIGIBLE / 2
+    weights = normalised(np.where(matters, mass / 3, -np.inf))
+    return Mixture(weights, peaks.z, peaks.factors).heaviest(min(most, matters.sum(axis=1).max()))

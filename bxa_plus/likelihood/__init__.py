@@ -1,0 +1,1 @@
+"""Problems: responses, Poisson statistics, backgrounds and simulation. Arrays only."""

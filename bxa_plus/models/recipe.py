@@ -1,0 +1,75 @@
+"""A model as an expression of components that are not yet on any grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bxa_plus.arrays import Array
+from bxa_plus.likelihood.problem import prior_draws
+from bxa_plus.models.component import BatchedComponent, in_kev
+from bxa_plus.models.expression import Batched, Node, Operation, columns, constant
+from bxa_plus.models.sherpa_component import Grid, Looped, SherpaComponent
+from bxa_plus.models.shortcuts import with_shortcut
+from bxa_plus.priors import Prior
+from bxa_plus.storage.records import record
+
+# Ranges of parameters reach this many standard deviations into an unbounded prior.
+REACH = 8.0
+
+
+@record("component")
+class Component(Node):
+    sherpa: SherpaComponent
+    arguments: tuple[Node, ...]
+
+    def leaves(self) -> Sequence[Any]:
+        return (self,)
+
+
+def extreme_draws(priors: Sequence[Prior], reach: float) -> Array:
+    """Parameter sets at random corners of the prior, and inside it."""
+    corners = np.random.default_rng(0).choice([-reach, reach], (256, len(priors)))
+    for column, prior in enumerate(priors):
+        corners[:, column] = prior.from_normal(corners[:, column])
+    return np.vstack([corners, prior_draws(priors, 256)])
+
+
+class Gridder:
+    """Puts recipes on grids. `inside` and `extreme` are typical and outermost parameter sets."""
+
+    def __init__(self, inside: Array, extreme: Array) -> None:
+        self.inside, self.extreme = inside, extreme
+        self._done: dict[tuple[Any, ...], Node] = {}
+
+    def __call__(self, recipe: Node, grid: Grid, bins: Array) -> Node:
+        """The recipe on these bins of the grid."""
+        if isinstance(recipe, Operation):
+            return recipe.mapped(lambda operand: self(operand, grid, bins))
+        if not isinstance(recipe, Component):
+            return recipe.take(bins)
+        key = recipe, bins.tobytes(), *(edges.tobytes() for edges in grid)
+        if key not in self._done:
+            self._done[key] = self._place(recipe, grid, bins)
+        return self._done[key]
+
+    def _place(self, recipe: Component, grid: Grid, bins: Array) -> Node:
+        model, arguments = recipe.sherpa.model, recipe.arguments
+        ranges = self._ranges(recipe)
+        node: Node = Looped(recipe.sherpa, arguments, grid, bins)
+        if isinstance(model, BatchedComponent) and len(grid) == 2:
+            lo, hi = (edges[bins] for edges in in_kev(*grid))
+            model.check_coverage(lo, hi, [tuple(row) for row in ranges])
+            node = Batched(recipe.sherpa.name, model.kernel(lo, hi), arguments)
+        if (ranges[:, 0] == ranges[:, 1]).all():
+            return constant(node(self.inside[:1]))
+        return with_shortcut(node, ranges, self.inside) if isinstance(node, Looped) else node
+
+    def _ranges(self, recipe: Component) -> Array:
+        values = columns(recipe.arguments, self.extreme)
+        ranges = np.column_stack([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
+        limits = np.array([(parameter.hard_min, parameter.hard_max) for parameter in recipe.sherpa.model.pars])
+        free = ranges[:, 1] > ranges[:, 0]
+        if free.any():
+            ranges[free] = np.clip(ranges[free], limits[free, :1], limits[free, 1:])
+        return ranges

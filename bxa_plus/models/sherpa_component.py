@@ -1,0 +1,146 @@
+"""A private copy of a Sherpa component, evaluated one set of parameters at a time."""
+
+import copy
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sherpa.models.model import ArithmeticModel, CompositeModel
+
+from bxa_plus.arrays import Array
+from bxa_plus.errors import InputError
+from bxa_plus.models.component import BatchedComponent
+from bxa_plus.models.expression import Evaluated, Node, columns
+from bxa_plus.storage.records import Unstored, record
+
+XSPEC = "sherpa.astro.xspec"
+# The models of these modules are defined by their class and parameters alone, apart from the exceptions.
+REBUILDABLE_MODULES = ("sherpa.models.basic", "sherpa.astro.models", "sherpa.astro.optical", XSPEC)
+HOLD_DATA = ("UserModel", "TableModel", "FixedTableModel", "InterpolatedTableModel1D", "JDPileup", "Integrate1D")
+
+Grid = tuple[Array, ...]
+
+
+@record("sherpa-component")
+class SherpaComponent:
+    """A file holds the class's name and the settings, from which Sherpa's components and ours are made again."""
+
+    live: Any
+    name: str
+    module: str
+    class_name: str
+    settings: dict[str, Any] | None
+    integrate: bool
+    xspec_state: dict[str, Any] | None
+
+    @classmethod
+    def capture(cls, model: Any) -> "SherpaComponent":
+        live = copy.deepcopy(model)
+        parts = live.get_parts() if isinstance(live, CompositeModel) else [live]
+        for part in parts:
+            if isinstance(part, ArithmeticModel) and not isinstance(part, CompositeModel):
+                part.cache = 0
+        xspec = sys.modules.get(XSPEC)
+        state = _xspec_state() if xspec and any(isinstance(part, xspec.XSModel) for part in parts) else None
+        kind, integrate = type(model), bool(getattr(model, "integrate", True))
+        return cls(live, model.name, kind.__module__, kind.__name__, _settings(model), integrate, state)
+
+    @cached_property
+    def model(self) -> Any:
+        if not isinstance(self.live, Unstored):
+            return self.live
+        missing = Unstored(f"the component {self.name}")
+        if self.settings is None or not (self.module in REBUILDABLE_MODULES or self.module.startswith("bxa_plus.")):
+            return missing
+        try:
+            module = importlib.import_module(self.module)
+        except ImportError:
+            return Unstored(f"a Sherpa with XSPEC for {self.name}")
+        if self.class_name == "XSTableModel":
+            return module.read_xstable_model(self.name, **self.settings)
+        kind = getattr(module, self.class_name)
+        if not (isinstance(kind, type) and issubclass(kind, ArithmeticModel)):
+            return missing
+        model = kind(name=self.name, **self.settings)
+        model.cache, model.integrate = 0, self.integrate
+        return model
+
+    def calc(self, values: Array, grid: Grid) -> Array:
+        """The component for each row of parameter values. Rows that repeat are computed once."""
+        calc, done = self.model.calc, {}
+        with _using(self.xspec_state):
+            for row in map(tuple, values.tolist()):
+                if row not in done:
+                    try:
+                        done[row] = np.array(calc(list(row), *grid), dtype=float, ndmin=1)
+                    except Exception as error:
+                        raise InputError(
+                            f"{self.name} failed for the parameters {list(row)}: {error}. "
+                            "Narrow the priors to where it works."
+                        ) from error
+        rows = np.array([done[tuple(row)] for row in values.tolist()])
+        return np.broadcast_to(rows, (len(values), grid[0].size)) if rows.shape[1:] == (1,) else rows
+
+
+def _settings(model: Any) -> dict[str, Any] | None:
+    """The constructor's arguments, or None where the model cannot be made again from them."""
+    kind = type(model)
+    if isinstance(model, BatchedComponent):
+        return model.settings()
+    if kind.__name__ == "XSTableModel":
+        return {"filename": model.filename, "etable": model.etable}
+    plain = kind.__module__ in REBUILDABLE_MODULES and kind.__name__ not in HOLD_DATA
+    return {} if plain and not isinstance(model, CompositeModel) else None
+
+
+def _xspec_state() -> dict[str, Any]:
+    """XSPEC's global settings that change a model's values."""
+    state = importlib.import_module(XSPEC).get_xsstate()
+    state["cosmo"] = tuple(state["cosmo"])
+    return {key: value for key, value in state.items() if key not in ("chatter", "paths")}
+
+
+@contextmanager
+def _using(state: dict[str, Any] | None) -> Iterator[None]:
+    if state is None or (before := _xspec_state()) == state:
+        yield
+        return
+    xspec = importlib.import_module(XSPEC)
+    chatter = xspec.get_xschatter()
+    xspec.set_xsstate({**state, "chatter": 0})
+    try:
+        yield
+    finally:
+        xspec.set_xsstate(before)
+        xspec.set_xschatter(chatter)
+
+
+@record("looped-component")
+class Looped(Evaluated):
+    """Sherpa always sees the whole grid, since a convolution mixes bins. `bins` are those that we keep."""
+
+    component: SherpaComponent
+    arguments: tuple[Node, ...]
+    grid: Grid
+    bins: Array
+
+    is_looped = True
+    method = "loop over Sherpa's calc"
+
+    @property
+    def name(self) -> str:
+        return self.component.name
+
+    def __call__(self, theta: Array) -> Array:
+        return self.at(columns(self.arguments, theta))
+
+    def at(self, values: Array) -> Array:
+        return self.component.calc(values, self.grid)[:, self.bins]
+
+    def take(self, bins: Array) -> "Looped":
+        return replace(self, bins=self.bins[bins])

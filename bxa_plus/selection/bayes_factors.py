@@ -1,0 +1,26 @@
+"""Bayes factors and model probabilities from evidences."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from bxa_plus.arrays import Array
+
+
+class Odds(NamedTuple):
+    """For each model: ln of its Bayes factor against the best one, and its probability at even prior odds."""
+
+    log_bayes_factor: Array
+    log_bayes_factor_error: Array
+    probability: Array
+    probability_error: Array
+
+
+def odds(log_evidence: Array, error: Array) -> Odds:
+    best = log_evidence.argmax()
+    factor_error = np.where(np.arange(error.size) == best, 0, np.hypot(error, error[best]))
+    perturbed = log_evidence + error * np.random.default_rng(0).standard_normal((2000, error.size))
+    return Odds(
+        log_evidence - log_evidence[best], factor_error, softmax(log_evidence), softmax(perturbed, axis=1).std(axis=0)
+    )
