@@ -8,6 +8,7 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.models.component import BatchedComponent, Value
+from bxa_plus.models.measured_cross_sections import curve_name, measured_cross_section
 from bxa_plus.models.morrison_mccammon import BREAKS, cross_section
 from bxa_plus.models.parameters import column_parameter, redshift_parameter
 from bxa_plus.storage.records import frozen_copy, record
@@ -74,6 +75,32 @@ class WabsKernel:
         return WabsKernel(self.lo[bins], self.hi[bins])
 
 
+def mean_cross_section(curve: str, lo: Array, hi: Array, redshift: Value) -> Array:
+    """The mean of the values at the two ends of each bin, as tbabs and phabs take it."""
+    stretch = 1.0 + redshift
+    return (measured_cross_section(curve, lo * stretch) + measured_cross_section(curve, hi * stretch)) / 2
+
+
+@record("photoelectric_kernel")
+class PhotoelectricKernel:
+    curve: str
+    lo: Array
+    hi: Array
+
+    @cached_property
+    def _at_fixed_redshift(self) -> Callable[[float], Array]:
+        return lru_cache(4)(partial(mean_cross_section, self.curve, self.lo, self.hi))
+
+    def __call__(self, *values: Value) -> Array:
+        column, redshift = values
+        if isinstance(redshift, np.ndarray):
+            return transmission(column, mean_cross_section(self.curve, self.lo, self.hi, redshift))
+        return transmission(column, self._at_fixed_redshift(redshift))
+
+    def take(self, bins: Array) -> "PhotoelectricKernel":
+        return PhotoelectricKernel(self.curve, self.lo[bins], self.hi[bins])
+
+
 class Absorber(BatchedComponent):
     """The fraction of photons that pass a column nH at a redshift."""
 
@@ -91,3 +118,32 @@ class Wabs(Absorber):
 
     def kernel(self, lo: Array, hi: Array) -> WabsKernel:
         return WabsKernel(frozen_copy(lo), frozen_copy(hi))
+
+
+class MeasuredAbsorber(Absorber):
+    def __init__(self, name: str, xspec_model: str, abundances: str) -> None:
+        self._curve = curve_name(xspec_model, abundances)
+        super().__init__(name)
+
+    def kernel(self, lo: Array, hi: Array) -> PhotoelectricKernel:
+        return PhotoelectricKernel(self._curve, frozen_copy(lo), frozen_copy(hi))
+
+
+class Tbabs(MeasuredAbsorber):
+    """Absorption after Wilms, Allen & McCray (2000): XSPEC's tbabs, or with grains=False its ztbabs.
+
+    `abundances` is "wilm", "angr" or "aspl". XSPEC's own setting has no effect.
+    """
+
+    def __init__(self, name: str = "tbabs", abundances: str = "wilm", grains: bool = True) -> None:
+        super().__init__(name, "tbabs" if grains else "ztbabs", abundances)
+
+
+class Phabs(MeasuredAbsorber):
+    """XSPEC's phabs and zphabs with its default cross-sections, "vern".
+
+    `abundances` is "angr", "aspl" or "wilm". XSPEC's own setting has no effect.
+    """
+
+    def __init__(self, name: str = "phabs", abundances: str = "angr") -> None:
+        super().__init__(name, "phabs", abundances)
