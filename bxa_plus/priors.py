@@ -331,3 +331,18 @@ def as_prior(prior: Any, name: str) -> Prior:
     if family is not None and type(_scipy_family(family.name or "")) is type(family):
         return ScipyPrior(prior, family.name, prior.args, prior.kwds, float(lo), float(hi))
     return ScipyPrior(prior, None, (), {}, float(lo), float(hi))
+
+
+def prior_within(given: Any, name: str, lo: float, hi: float, unit: str = "") -> Prior:
+    """The user's prior for a parameter that has these limits."""
+    prior = as_prior(given, name)
+    if (limited := prior.within(lo, hi)) is None:
+        raise beyond_limits(f"The prior of {name} is {prior}", lo, hi, unit)
+    return limited
+
+
+def beyond_limits(finding: str, lo: float, hi: float, unit: str = "") -> InputError:
+    return InputError(
+        f"{finding}, outside its limits of {lo:g} to {hi:g}{f', in units of {unit}' if unit else ''}. "
+        "Narrow the prior, or widen the parameter's min and max."
+    )

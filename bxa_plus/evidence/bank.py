@@ -1,91 +1,87 @@
 """Score many data sets on shared points, so that each prediction is computed once."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from bxa_plus.arrays import Array
-from bxa_plus.evidence.importance import Sample, judge, thinned
+from bxa_plus.evidence.adaptation import thinned
+from bxa_plus.evidence.importance import Sample, judge
 from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.evidence.modes import find_peaks, laplace_mixture, outer_starts
 from bxa_plus.evidence.target import Target, log_prior
 from bxa_plus.evidence.weights import effective_size, relative
 
-# Each round draws a bank afresh, from a proposal fitted to the posteriors that are still short of samples.
-ROUND_SIZES = (4096, 4096, 8192, 16384, 32768)
-UNSHARED_SIZE = 1024
+# The first bank is the prior. Each further one is drawn afresh, for the posteriors that are still short of samples.
+PRIOR_SIZE, UNSHARED_PRIOR_SIZE = 2048, 512
+ROUND_SIZES = (4096, 8192, 16384, 32768)
 MAX_BANK_CELLS = 3e7
 SCORED_CELLS = 2**19
-# Refining one data set alone costs about as much as this many points of the bank.
-COST_ALONE = 3000
-COMPONENTS = 12
+# In units of one likelihood call: refining one data set alone, and scoring one point of a bank on it.
+COST_ALONE, COST_OF_SCORE = 4000, 1 / 200
+PILOTS = 9
+COMPONENTS = 16
 KEPT_POINTS = 128
-PRIOR_STARTS = 4
+SCAN_POINTS = 64
 
 
-class Leftovers(NamedTuple):
-    """The data sets that the bank did not settle, each with its heaviest points and its best draws of the prior."""
+class Banks:
+    """After `settle`, `sets` lists the data sets that are left, and the arrays hold what is known of each."""
 
-    sets: Array
-    cloud: Array
-    log_weights: Array
-    prior_starts: Array
+    def __init__(self, target: Target, wanted: int, rng: np.random.Generator) -> None:
+        self._target, self._wanted, self._rng = target, wanted, rng
+        self._largest = max(int(MAX_BANK_CELLS / max(target.data[0].size, 1)), 2 * KEPT_POINTS)
+        self.sets = np.arange(len(target))
+        self.cloud = np.empty((len(target), KEPT_POINTS, target.dimension))
+        self.log_weights = np.empty((len(target), KEPT_POINTS))
+        self.starts = np.empty((len(target), 2 * target.problem.source_size, target.dimension))
+        self._reached = np.zeros(len(target))
 
+    def settle(self, guide: Mixture | None) -> Iterator[tuple[Array, Sample]]:
+        """Yield the data sets that reach enough effective samples. `guide` is a proposal for data like these."""
+        target, prior = self._target, Mixture.prior(1, self._target.dimension)
+        shares = target.problem.likelihood.shares_predictions
+        yield from self._score(prior, PRIOR_SIZE if shares else UNSHARED_PRIOR_SIZE, is_prior=True)
+        if not shares or len(self.sets) <= 2 * PILOTS:
+            return
+        # A bank finds no narrow mode by itself, so climbs on a few of the data sets show it where they are.
+        pilots = self.sets[np.linspace(0, len(self.sets) - 1, PILOTS).astype(int)]
+        peaks = find_peaks(target[pilots], self.starts[pilots], SCAN_POINTS, self._rng)
+        parts = [(0.15, prior), (0.6, laplace_mixture(peaks, 3, target.flat).pooled().widened(1.6))]
+        proposal = guard = Mixture.joined(parts + ([(0.25, guide.widened(1.5))] if guide else []))
+        for number, size in enumerate(ROUND_SIZES):
+            if number:
+                hopeful = (self._reached[self.sets] > self._wanted / (40, 8, 4)[number - 1]).sum()
+                if hopeful * COST_ALONE < size * (1 + len(self.sets) * COST_OF_SCORE):
+                    return
+                points = thinned(self._z[None], self._pooled[None] / self._pooled.sum(), 3000, self._rng)
+                fitted = Mixture.fitted(*points, COMPONENTS, target.flat, self._rng)
+                proposal = Mixture.joined([(0.8, fitted), (0.2, guard)])
+            yield from self._score(proposal, size, is_prior=False)
 
-def score_on_banks(
-    target: Target, guide: Mixture | None, wanted: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Sample] | Leftovers]:
-    """Yield the data sets that reach `wanted` effective samples, and last the leftovers.
-
-    `guide` is a proposal for data like these, such as that of the observed spectrum.
-    """
-    d, sets = target.dimension, np.arange(len(target))
-    prior = Mixture.prior(1, d)
-    guard = prior if guide is None else Mixture.joined([(0.4, prior), (0.6, guide.widened(1.5))])
-    proposal, largest = guard, max(int(MAX_BANK_CELLS / max(target.data[0].size, 1)), 256)
-    sizes = ROUND_SIZES if target.problem.likelihood.shares_predictions else (UNSHARED_SIZE,)
-    prior_starts = np.empty((len(target), PRIOR_STARTS, d))
-    for number, size in enumerate(sizes):
-        z = proposal.draw(min(size, largest), rng)[0]
+    def _score(self, proposal: Mixture, size: int, is_prior: bool) -> Iterator[tuple[Array, Sample]]:
+        z = self._z = proposal.draw(min(size, self._largest), self._rng)[0]
         offset = log_prior(z) - proposal.log_density(z[None])[0]
-        score = target[sets].surface.shared(target.problem.from_normal(z))
-        pooled, unsettled = np.zeros(len(z)), []
-        for start in range(0, len(sets), step := max(SCORED_CELLS // len(z), 1)):
+        score = self._target[self.sets].surface.shared(self._target.problem.from_normal(z))
+        self._pooled, left = np.zeros(len(z)), []
+        step = max(SCORED_CELLS // len(z), 1)
+        for start in range(0, len(self.sets), step):
+            sets = self.sets[start : start + step]
             values, constant = score(slice(start, start + step))
             log_weights = values + offset.astype(values.dtype)
             weights = relative(log_weights)[0]
             reached = effective_size(weights)
-            if (settled := reached >= wanted).any():
+            if (settled := reached >= self._wanted).any():
                 points = np.broadcast_to(z, (settled.sum(), *z.shape))
-                sample = judge(points, values[settled], log_weights[settled], wanted)
+                sample = judge(points, values[settled], log_weights[settled], self._wanted)
                 settled[settled] = sample.is_sound
-                yield sets[start : start + step][settled], sample.of(sample.is_sound).shifted(constant[settled])
-            rest = np.flatnonzero(~settled)
-            pooled += (1 / np.maximum(weights[rest].sum(axis=1), 1)) @ weights[rest]
-            heaviest = np.argpartition(-log_weights[rest], KEPT_POINTS, axis=1)[:, :KEPT_POINTS]
-            unsettled.append((start + rest, reached[rest], heaviest, log_weights[rest[:, None], heaviest]))
-            if not number:
-                prior_starts[start + rest] = _spread_starts(z, log_weights[rest], offset)
-        rest, reached, heaviest, log_weights = map(np.concatenate, zip(*unsettled, strict=True))
-        sets = sets[rest]
-        if (
-            number + 1 == len(sizes)
-            or not _worth_another(reached, wanted, sizes[number + 1], number)
-            or not pooled.any()
-        ):
-            break
-        fitted = Mixture.fitted(*thinned(z[None], pooled[None] / pooled.sum(), 2048, rng), COMPONENTS, rng)
-        proposal = Mixture.joined([(0.85, fitted), (0.15, guard)])
-    yield Leftovers(sets, z[heaviest], log_weights.astype(float), prior_starts[sets])
-
-
-def _worth_another(reached: Array, wanted: int, size: int, number: int) -> bool:
-    """The first round says little about what an adapted proposal will do."""
-    hopeful = (reached > wanted / (8 if number else 150)).sum()
-    return hopeful * COST_ALONE > size + len(reached) * size / 150
-
-
-def _spread_starts(z: Array, log_weights: Array, offset: Array) -> Array:
-    """The best point in each of a few subsets of those that are as wide as the prior, so that starts differ."""
-    wide = np.argsort(-offset)[: len(z) // 4 // PRIOR_STARTS * PRIOR_STARTS].reshape(-1, PRIOR_STARTS).T
-    return z[wide[np.arange(PRIOR_STARTS), log_weights[:, wide].argmax(axis=2)]]
+                yield sets[settled], sample.of(sample.is_sound).shifted(constant[settled])
+            sets, weights, log_weights, reached = (array[~settled] for array in (sets, weights, log_weights, reached))
+            self._pooled += (1 / np.maximum(weights.sum(axis=1), 1)) @ weights
+            heaviest = np.argpartition(log_weights, -KEPT_POINTS, axis=1)[:, -KEPT_POINTS:]
+            self.cloud[sets], self.log_weights[sets] = z[heaviest], np.take_along_axis(log_weights, heaviest, axis=1)
+            self._reached[sets] = reached
+            if is_prior:
+                self.starts[sets] = outer_starts(z, log_weights, self._target.problem.source_size)
+            left.append(sets)
+        self.sets = np.concatenate(left)

@@ -62,7 +62,7 @@ def climb(target: Target, starts: Array, known: Peaks | None = None) -> Peaks:
         better = gain > 0
         z[at] = np.where(better[..., None], trials[best], z[at])
         height[at] = np.where(better, heights[best], height[at])
-        damping[at] = np.maximum(np.where(better, tried[best], current * 1e3), 1e-2)
+        damping[at] = np.clip(np.where(better, tried[best], current * 1e3), 1e-2, 1e100)
 
         stuck = np.where(better, (gain < CLOSE_ENOUGH / 10) & (iteration > 3), current > values[..., -1])
         rivals = Peaks(*(field[rows] for field in (peaks if known is None else peaks.joined(known))))

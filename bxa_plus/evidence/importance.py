@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bxa_plus.arrays import Array
+from bxa_plus.evidence.adaptation import adapted, remembered, thinned
 from bxa_plus.evidence.climb import Peaks
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import laplace_mixture
@@ -18,9 +19,8 @@ from bxa_plus.evidence.weights import effective_size, flattened, log_mean_and_er
 DEFENCE_SHARE = 0.12
 GOOD_EFFICIENCY = 0.3
 MAX_PARETO_K = 0.6
-# A heavy-looking tail is harmless while no point outweighs this many effective samples.
+# A heavy-looking tail is harmless while no point outweighs this many of the wanted effective samples.
 HARMLESS_WEIGHT = 6.0
-REMEMBERED_ROUNDS = 3
 
 
 class Effort(NamedTuple):
@@ -56,7 +56,7 @@ class Sample(NamedTuple):
 def judge(z: Array, log_likelihood: Array, log_weights: Array, wanted: int) -> Sample:
     weights, top = relative(log_weights)
     size, shape = effective_size(weights), pareto_k(weights)
-    sound = (size >= wanted) & ((shape < MAX_PARETO_K) | (size < HARMLESS_WEIGHT * weights.sum(axis=1)))
+    sound = (size >= wanted) & ((shape < MAX_PARETO_K) | (wanted < HARMLESS_WEIGHT * weights.sum(axis=1)))
     return Sample(z, log_likelihood, log_weights, *log_mean_and_error(weights, top.astype(float)), size, shape, sound)
 
 
@@ -76,63 +76,33 @@ def refine(
     d, rows = target.dimension, np.arange(len(target))
     weights = flattened(log_weights, 4 * d + 8)
     components = int(np.clip(np.median(effective_size(weights)) / (8 * d), 1, effort.max_components // 3))
-    shape = Mixture.fitted(*thinned(cloud, weights, 1024, rng), components, rng)
-    summits = laplace_mixture(peaks, effort.max_components // 2)
-    mixture = Mixture.joined([(0.5, shape), (0.5, summits)])
+    shape = Mixture.fitted(*thinned(cloud, weights, 1024, rng), components, target.flat, rng)
+    summits = laplace_mixture(peaks, effort.max_components // 2, target.flat)
+    trust = np.clip(effective_size(relative(log_weights)[0]) / (8 * d), 0.1, 0.6)[:, None]
+    mixture = Mixture.joined([(trust, shape), (1 - trust, summits)])
     # What exploration saw stays in the proposal, whatever adaptation makes of the rest.
-    wider = 1 + 1.5 / np.sqrt(d)
-    defence = [(0.3, Mixture.prior(len(target), d)), (0.45, shape.widened(wider)), (0.25, summits.widened(wider))]
-    guard = Mixture.joined(defence)
+    guard = Mixture.joined([(0.25, Mixture.prior(len(target), d)), (0.75, mixture.widened(1 + 2 / np.sqrt(d)))])
 
-    n, history = effort.pilot_draws, []
+    n, memory = effort.pilot_draws, []
     for number in range(1, effort.max_rounds + 1):
-        proposal = Mixture.joined([(1 - DEFENCE_SHARE, mixture), (DEFENCE_SHARE, guard)])
+        proposal = Mixture.joined([(1 - DEFENCE_SHARE, mixture.widened(1 + 0.25 / np.sqrt(d))), (DEFENCE_SHARE, guard)])
         sample = draw_sample(target, proposal, n, effort.effective_samples, rng)
         done = sample.is_sound | (number == effort.max_rounds)
         if done.any():
             yield rows[done], sample.of(done), proposal[done]
         if done.all():
             return
-        rows, target, mixture, guard = rows[~done], target[~done], mixture[~done], guard[~done]
-        history = [past.of(~done) for past in (*history, sample)][-REMEMBERED_ROUNDS:]
-        mixture = _adapted(mixture, history, effort, rng)
+        rows, target, sample, guard = rows[~done], target[~done], sample.of(~done), guard[~done]
+        log_density = sample.log_likelihood + log_prior(sample.z)
+        memory = remembered([past.of(~done) for past in memory], sample.z, log_density, proposal[~done])
+        mixture = adapted(mixture[~done], memory, effort.max_components, target.flat, rng)
 
-        efficiency = float(np.median(history[-1].effective_size)) / n
+        efficiency = float(np.median(sample.effective_size)) / n
         enough = 1.25 * effort.effective_samples * 1.15 ** max(number - 3, 0)
         wanted = enough if efficiency > GOOD_EFFICIENCY else min(enough, effort.pilot_draws * 0.06 * 1.6**number)
         n = int(np.clip(wanted / max(efficiency, 1e-9), effort.pilot_draws, effort.max_draws))
         if efficiency <= GOOD_EFFICIENCY:
             n = min(n, int(effort.pilot_draws * 1.5**number))
-
-
-def thinned(z: Array, weights: Array, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """At most n weighted points for the same distribution. Heavy points keep their weight, and light ones are drawn."""
-    if weights.shape[1] <= n:
-        return z, weights
-    priority = weights / rng.uniform(1e-12, 1, weights.shape)
-    order = np.argpartition(-priority, n, axis=1)
-    rows = np.arange(len(z))[:, None]
-    kept = np.maximum(weights[rows, order[:, :n]], priority[rows, order[:, n : n + 1]])
-    return z[rows, order[:, :n]], kept / kept.sum(axis=1, keepdims=True)
-
-
-def _adapted(mixture: Mixture, history: list[Sample], effort: Effort, rng: np.random.Generator) -> Mixture:
-    latest, d = history[-1], mixture.means.shape[2]
-    parts = [flattened(past.log_weights, max(2 * d + 4, np.sqrt(past.z.shape[1]) / 3)) for past in history]
-    shares = np.array([effective_size(part) for part in parts])
-    # Older rounds may have missed a mode that the latest has found.
-    shares[-1] = np.maximum(shares[-1], shares[:-1].sum(axis=0))
-    weights = np.concatenate(
-        [part * share[:, None] for part, share in zip(parts, shares / shares.sum(axis=0), strict=True)], axis=1
-    )
-    size = float(np.median(effective_size(weights)))
-    z, weights = thinned(np.concatenate([past.z for past in history], axis=1), weights, int(2 * size) + 64, rng)
-
-    affordable = int(np.clip(size / (3 * d + d * d / 4), mixture.size, effort.max_components))
-    births = max(min(affordable - mixture.size, 1 + mixture.size // 2), 1)
-    sprouts = mixture.sprouts(latest.z, latest.log_weights, births, rng)
-    mixture = Mixture.joined([(0.85, mixture.heaviest(max(affordable - births, 2))), (0.15, sprouts)])
-    return mixture.refitted(z, weights, 4)
 
 
 def typical_points(sample: Sample, n: int, rng: np.random.Generator) -> Array:

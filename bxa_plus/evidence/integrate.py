@@ -11,7 +11,7 @@ from bxa_plus.errors import InputError
 from bxa_plus.evidence.climb import Peaks
 from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
 from bxa_plus.evidence.mixture import Mixture
-from bxa_plus.evidence.modes import find_peaks, laplace_masses
+from bxa_plus.evidence.modes import find_peaks, laplace_masses, outer_starts
 from bxa_plus.evidence.nested import NestedRun
 from bxa_plus.evidence.supervisor import OutOfTimeError, Supervisor
 from bxa_plus.evidence.target import log_prior
@@ -24,7 +24,7 @@ LEVELS = 3
 MAX_LIVE_POINTS = 100_000
 CHECKED_POINTS = 12
 # Climbs start from draws of the posterior with the likelihood raised to these powers.
-START_POWERS = (1, 0.3, 0.1, 0.03, 0.01, 0.001)
+START_POWERS = (1, 0.2, 0.04, 0.008)
 
 
 @record("evidence")
@@ -85,7 +85,9 @@ def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: 
         try:
             runs = supervisor.explore(target, [NestedRun.planned((seed, attempt, i), *size) for i in range(plan.runs)])
             supervisor.stage = "climbing to the peaks"
-            peaks = find_peaks(target, np.vstack([known, *_starts(runs, plan, rng)])[None], plan.scan_points, rng)
+            peaks = find_peaks(
+                target, np.vstack([known, *_starts(runs, problem.source_size, plan, rng)])[None], plan.scan_points, rng
+            )
             supervisor.stage = "importance sampling"
             cloud, log_weights = _merged(runs)
             _, sample, proposal = next(refine(target, cloud[None], log_weights[None], peaks, plan.effort, rng))
@@ -105,29 +107,40 @@ def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: 
                 break
             level += 1
 
-    diagnostics = _nested_diagnostics(runs, supervisor) | {
+    diagnostics = _nested_diagnostics(runs, supervisor) | {"peaks": _significant_peaks(peaks), "escalations": level}
+    sample = sample.shifted(offsets.mean(keepdims=True))
+    return evidence_of(problem, sample, doubts, proposal, tuple(runs), diagnostics, seed), problem
+
+
+def evidence_of(
+    problem: Problem,
+    sample: Sample,
+    doubts: tuple[str, ...],
+    proposal: Mixture | None,
+    runs: tuple[NestedRun, ...],
+    diagnostics: dict[str, Any],
+    seed: int,
+) -> Evidence:
+    diagnostics = diagnostics | {
         "effective_samples": float(sample.effective_size[0]),
         "importance_draws": sample.z.shape[1],
         "pareto_k": float(sample.pareto_k[0]),
-        "peaks": _significant_peaks(peaks),
-        "escalations": level,
     }
-    offset = float(offsets.mean())
-    points = (
-        problem.from_normal(sample.z[0]),
-        sample.z[0],
-        sample.log_likelihood[0] + offset,
-        sample.log_weights[0] + offset,
+    points = problem.from_normal(sample.z[0]), np.array(sample.z[0]), sample.log_likelihood[0], sample.log_weights[0]
+    return Evidence(
+        float(sample.log_evidence[0]), float(sample.error[0]), doubts, *points, proposal, runs, diagnostics, seed
     )
-    estimate = float(sample.log_evidence[0]) + offset, float(sample.error[0])
-    return Evidence(*estimate, doubts, *points, proposal, tuple(runs), diagnostics, seed), problem
 
 
-def _starts(runs: Sequence[NestedRun], plan: Plan, rng: np.random.Generator) -> list[Array]:
+def _starts(runs: Sequence[NestedRun], axes: int, plan: Plan, rng: np.random.Generator) -> list[Array]:
     starts = []
     for run in runs:
         tempered = normalised(np.outer(START_POWERS, run.log_likelihood) + run.log_volume)
-        starts.append(run.z[np.unique([len(run.u) - 1, *resample(tempered, plan.starts_per_power, rng).ravel()])])
+        starts.append(run.z[np.unique([len(run.z) - 1, *resample(tempered, plan.starts_per_power, rng).ravel()])])
+    z, log_weights = _merged(runs)
+    # Early points say where the posterior might be. The late ones all crowd at one peak.
+    early = np.concatenate([np.arange(len(run.z)) < 3 * run.size for run in runs])
+    starts.append(outer_starts(z[early], log_weights[None, early], axes)[0])
     return starts
 
 

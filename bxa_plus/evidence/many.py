@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bxa_plus.arrays import Array
-from bxa_plus.evidence.bank import Leftovers, score_on_banks
+from bxa_plus.evidence.bank import SCAN_POINTS, Banks
 from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
-from bxa_plus.evidence.integrate import integrate
+from bxa_plus.evidence.integrate import Evidence, evidence_of, integrate
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import find_peaks
 from bxa_plus.evidence.supervisor import Supervisor
 from bxa_plus.evidence.target import Target
 from bxa_plus.evidence.workers import Workers
 from bxa_plus.likelihood.problem import Problem
+from bxa_plus.likelihood.shortcut_check import without_failing_shortcuts
 
 ROUTES = ("shared bank", "refined in step", "nested sampling")
 IN_STEP_POINTS = 2**14
-SCAN_POINTS = 64
 PRECISION_TOLERANCE = 0.03
 
 
@@ -63,6 +63,25 @@ def integrate_many(
         yield by_nested_sampling(problem, data, index, int(rng.integers(2**63)))
 
 
+def integrate_quickly(problem: Problem, seed: int, effective_samples: int = 1000) -> tuple[Evidence, Problem]:
+    """Like `integrate`, but without nested sampling unless the quicker routes fail their checks."""
+    if problem.names and not problem.is_looped:
+        rng = np.random.default_rng([seed, 2])
+        target = Target(problem, problem.data[None], problem.precisions(problem.data)[0])
+        _, sample, route = next(_by_importance(target, None, effective_samples, rng))
+        checked = typical_points(sample, 4, rng)
+        offsets = target.exact_minus_ours(checked)
+        if (
+            sample.is_sound[0]
+            and np.ptp(offsets) < PRECISION_TOLERANCE
+            and without_failing_shortcuts(problem, problem.from_normal(checked[0])) is problem
+        ):
+            return evidence_of(
+                problem, sample.shifted(offsets.mean(axis=1)), (), None, (), {"route": route}, seed
+            ), problem
+    return integrate(problem, seed, None, Supervisor(Workers()))
+
+
 def by_nested_sampling(problem: Problem, data: Array, index: int, seed: int) -> Posteriors:
     """What `fit` does."""
     found = integrate(problem.with_data(data[index]), seed, None, Supervisor(Workers()))[0]
@@ -75,15 +94,13 @@ def _by_importance(
 ) -> Iterator[tuple[Array, Sample, str]]:
     d = target.dimension
     effort = Effort(wanted, max(2 * wanted + 16 * d, 4 * d * d), 40 * wanted + 100 * d * d, 18, 9)
-    for found in score_on_banks(target, guide, wanted, rng):
-        if not isinstance(found, Leftovers):
-            if found[0].size:
-                yield *found, ROUTES[0]
-            continue
-        together = max(IN_STEP_POINTS // effort.pilot_draws, 1)
-        for start in range(0, len(found.sets), together):
-            sets, cloud, log_weights, prior_starts = (field[start : start + together] for field in found)
-            heaviest = cloud[np.arange(len(sets)), log_weights.argmax(axis=1), None]
-            peaks = find_peaks(target[sets], np.concatenate([heaviest, prior_starts], axis=1), SCAN_POINTS, rng)
-            for rows, sample, _ in refine(target[sets], cloud, log_weights, peaks, effort, rng):
-                yield sets[rows], sample, ROUTES[1]
+    banks = Banks(target, wanted, rng)
+    yield from ((sets, sample, ROUTES[0]) for sets, sample in banks.settle(guide) if sets.size)
+    together = max(IN_STEP_POINTS // effort.pilot_draws, 1)
+    for start in range(0, len(banks.sets), together):
+        sets = banks.sets[start : start + together]
+        cloud, log_weights = banks.cloud[sets], banks.log_weights[sets]
+        heaviest = cloud[np.arange(len(sets)), log_weights.argmax(axis=1), None]
+        peaks = find_peaks(target[sets], np.concatenate([heaviest, banks.starts[sets]], axis=1), SCAN_POINTS, rng)
+        for rows, sample, _ in refine(target[sets], cloud, log_weights, peaks, effort, rng):
+            yield sets[rows], sample, ROUTES[1]

@@ -1,64 +1,102 @@
-"""Mixtures of Student-t distributions, one for each data set, as proposals for importance sampling."""
+"""Mixtures of Student-t distributions, one for each data set, as proposals for importance sampling.
+
+Normal coordinates z suit a parameter that is unconstrained or pressed against a limit. But they bend the thin, straight
+ridges that products of normalisations make under flat priors. So along each axis a component lives either in z or in
+the unit interval u = Φ(z). A draw outside that interval is given no weight.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr, ndtri
 
 from bxa_plus.arrays import Array
-from bxa_plus.evidence.weights import normalised, resample
+from bxa_plus.evidence.weights import resample
 from bxa_plus.storage.records import record
 
 PIECE_CELLS = 2**17
+# An axis is part of a ridge if fixing the others narrows it by this factor.
+RIDGE = 1.4
+# So far out that the prior density is zero.
+OUTSIDE = 40.0
+
+
+def _log_slope(z: Array) -> Array:
+    """ln du/dz."""
+    return -0.5 * (z * z + np.log(2 * np.pi))
 
 
 @record("mixture")
 class Mixture:
-    """`weights` is (sets, k) and `means` (sets, k, d). Each scale matrix is F Fᵀ, with F from `factors`."""
+    """`weights` is (sets, k) and `means` (sets, k, d). Each scale matrix is F Fᵀ, with F from `factors`.
+
+    `in_cube` (sets, k, d) marks the axes on which a component lives in u.
+    """
 
     weights: Array
     means: Array
     factors: Array
+    in_cube: Array
 
     @classmethod
-    def prior(cls, sets: int, dimension: int) -> "Mixture":
-        return cls(np.ones((sets, 1)), np.zeros((sets, 1, dimension)), np.tile(np.eye(dimension), (sets, 1, 1, 1)))
+    def normal(cls, weights: Array, means: Array, factors: Array) -> "Mixture":
+        return cls(weights, means, factors, np.zeros(means.shape, dtype=bool))
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple[float, "Mixture"]]) -> "Mixture":
-        weights = np.concatenate([share * part.weights for share, part in parts], axis=1)
-        means, factors = (np.concatenate([getattr(p, name) for _, p in parts], axis=1) for name in ("means", "factors"))
-        return cls(weights / weights.sum(axis=1, keepdims=True), means, factors)
+    def prior(cls, sets: int, d: int) -> "Mixture":
+        return cls.normal(np.ones((sets, 1)), np.zeros((sets, 1, d)), np.tile(np.eye(d), (sets, 1, 1, 1)))
 
     @classmethod
-    def fitted(cls, z: Array, weights: Array, components: int, rng: np.random.Generator) -> "Mixture":
-        """A fit from scratch to weighted points (sets, n, d)."""
+    def joined(cls, parts: Sequence[tuple[Any, "Mixture"]]) -> "Mixture":
+        """Each part comes with its share: a number, or a column with one for each set."""
+        fields = zip(*((share * p.weights, p.means, p.factors, p.in_cube) for share, p in parts), strict=True)
+        weights, *rest = (np.concatenate(field, axis=1) for field in fields)
+        return cls(weights / weights.sum(axis=1, keepdims=True), *rest)
+
+    @classmethod
+    def fitted(cls, z: Array, weights: Array, components: int, flat: Array, rng: np.random.Generator) -> "Mixture":
+        """A fit from scratch to weighted points (sets, n, d). `flat` marks the axes whose prior is flat."""
         sets, _, d = z.shape
         centred = z - (weights[:, None] @ z)
         covariance = (centred * weights[..., None]).swapaxes(1, 2) @ centred
         covariance += (1e-6 * np.einsum("sii->si", covariance) + 1e-20)[..., None] * np.eye(d)
         means = np.take_along_axis(z, resample(weights, components, rng)[..., None], axis=1)
         factors = np.repeat(np.linalg.cholesky(covariance)[:, None], components, axis=1)
-        return cls(np.full((sets, components), 1 / components), means, factors).refitted(z, weights, 6)
+        start = cls.normal(np.full((sets, components), 1 / components), means, factors)
+        return start.refitted(z, weights, 3).straightened(flat).refitted(z, weights, 3)
 
-    def __getitem__(self, sets: Array | slice) -> "Mixture":
-        return Mixture(self.weights[sets], self.means[sets], self.factors[sets])
+    def __getitem__(self, chosen: Any) -> "Mixture":
+        """Some of the sets, or with a pair of index arrays some of their components too."""
+        weights = self.weights[chosen]
+        return Mixture(
+            weights / weights.sum(axis=1, keepdims=True), self.means[chosen], self.factors[chosen], self.in_cube[chosen]
+        )
 
     @property
     def size(self) -> int:
         return self.weights.shape[1]
 
     def heaviest(self, count: int) -> "Mixture":
-        if count >= self.size:
-            return self
-        chosen = np.arange(len(self.weights))[:, None], np.argsort(-self.weights, axis=1)[:, :count]
-        weights = self.weights[chosen]
-        return Mixture(weights / weights.sum(axis=1, keepdims=True), self.means[chosen], self.factors[chosen])
+        return self[np.arange(len(self.weights))[:, None], np.argsort(-self.weights, axis=1)[:, :count]]
+
+    def pooled(self) -> "Mixture":
+        """The components of all sets as one mixture."""
+        fields = self.weights / len(self.weights), self.means, self.factors, self.in_cube
+        return Mixture(*(field.reshape(1, -1, *field.shape[2:]) for field in fields))
 
     def widened(self, factor: float) -> "Mixture":
         return replace(self, factors=self.factors * factor)
+
+    def straightened(self, flat: Array) -> "Mixture":
+        """Move the flat axes that take part in a ridge to u."""
+        narrowing = np.linalg.norm(self.factors, axis=3) * np.linalg.norm(np.linalg.inv(self.factors), axis=2)
+        move = flat & ~self.in_cube & (narrowing > RIDGE) & (np.abs(self.means) < 6)
+        slope = np.exp(_log_slope(self.means), where=move, out=np.ones(move.shape))
+        means = np.where(move, ndtr(self.means), self.means)
+        return Mixture(self.weights, means, self.factors * slope[..., None], self.in_cube | move)
 
     @property
     def _freedom(self) -> float:
@@ -66,59 +104,58 @@ class Mixture:
         return 5 + self.means.shape[2]
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array, Array]:
-        """Inverse factors stacked as (sets, k d, d), the whitened means, and ln of weight over volume."""
-        sets, _, d = self.means.shape
-        inverse = np.linalg.inv(self.factors)
+    def _whitening(self) -> tuple[Array, Array, Array, Array]:
+        """The axes that any component has in u, and what `_whitened` needs: a matrix, an offset and a log height."""
+        axes = np.flatnonzero(self.in_cube.any(axis=(0, 1)))
+        inverse, in_cube = np.linalg.inv(self.factors), self.in_cube[:, :, None]
+        matrix = np.concatenate([inverse * ~in_cube, (inverse * in_cube)[..., axes]], axis=3)
         height = np.log(np.maximum(self.weights, 1e-300)) - np.linalg.slogdet(self.factors)[1]
-        return inverse.reshape(sets, -1, d), (inverse @ self.means[..., None]).reshape(sets, -1, 1), height[..., None]
+        sets = len(inverse)
+        offset = (inverse @ self.means[..., None]).reshape(sets, -1, 1)
+        return axes, matrix.reshape(sets, -1, matrix.shape[3]), offset, height[..., None]
 
-    def _whitened(self, z: Array) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
-        """In pieces: points in each component's frame (sets, k, d, n), and their squared lengths (sets, k, n)."""
-        inverse, offset, _ = self._whitening
+    def _whitened(self, z: Array) -> Iterator[tuple[tuple[slice, slice], Array, Array, Array]]:
+        """In pieces: points in each component's frame (sets, k, d, n), their squared lengths, and the log heights."""
+        axes, matrix, offset, height = self._whitening
         sets, n, d = z.shape
         points = max(PIECE_CELLS // (self.size * d), 256)
         together = max(points // n, 1)
         for first in range(0, sets, together):
             for start in range(0, n, points):
                 rows, columns = slice(first, first + together), slice(start, start + points)
-                y = inverse[rows] @ z[rows, columns].swapaxes(1, 2)
+                normal = z[rows, columns].swapaxes(1, 2)
+                y = matrix[rows] @ np.concatenate([normal, ndtr(normal[:, axes])], axis=1)
                 y -= offset[rows]
                 y = y.reshape(len(y), self.size, d, -1)
-                yield (rows, columns), y, np.einsum("skdn,skdn->skn", y, y)
-
-    def distances(self, z: Array) -> Array:
-        """Squared Mahalanobis distances, shaped (sets, n, k)."""
-        result = np.empty((*z.shape[:2], self.size))
-        for piece, _, squared in self._whitened(z):
-            result[piece] = squared.swapaxes(1, 2)
-        return result
+                heights = self.in_cube[rows][..., axes].astype(float) @ _log_slope(normal[:, axes])
+                heights += height[rows]
+                yield (rows, columns), y, np.einsum("skdn,skdn->skn", y, y), heights
 
     def log_density(self, z: Array) -> Array:
         d, freedom = z.shape[2], self._freedom
         result = np.empty(z.shape[:2])
-        for piece, _, squared in self._whitened(z):
+        for piece, _, squared, heights in self._whitened(z):
             squared += freedom
             terms = np.log(squared, out=squared)
             terms *= -(freedom + d) / 2
-            terms += self._whitening[2][piece[0]]
+            terms += heights
             top = _to_relative(terms)
             result[piece] = top + np.log(terms.sum(axis=1))
-        constant = (
-            gammaln((freedom + d) / 2) - gammaln(freedom / 2) + (freedom * np.log(freedom) - d * np.log(np.pi)) / 2
-        )
-        return result + constant
+        scale = (freedom * np.log(freedom) - d * np.log(np.pi)) / 2
+        return result + gammaln((freedom + d) / 2) - gammaln(freedom / 2) + scale
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws, grouped by component."""
         sets, _, d = self.means.shape
         z = rng.standard_normal((sets, n, d))
         z *= np.sqrt(self._freedom / rng.chisquare(self._freedom, (sets, n, 1)))
-        for row, counts in enumerate(rng.multinomial(n, self.weights)):
-            ends = np.cumsum(counts)
-            for k in np.flatnonzero(counts):
-                block = z[row, ends[k] - counts[k] : ends[k]]
-                block[:] = block @ self.factors[row, k].T + self.means[row, k]
+        counts = rng.multinomial(n, self.weights)
+        ends = np.cumsum(counts, axis=1)
+        for row, k in zip(*np.nonzero(counts), strict=True):
+            block = z[row, ends[row, k] - counts[row, k] : ends[row, k]]
+            block[:] = block @ self.factors[row, k].T + self.means[row, k]
+        in_cube = np.repeat(self.in_cube.reshape(-1, d), counts.ravel(), axis=0).reshape(z.shape)
+        z[in_cube] = ndtri(np.clip(z[in_cube], 0, 1)).clip(-OUTSIDE, OUTSIDE)
         return z
 
     def refitted(self, z: Array, weights: Array, iterations: int) -> "Mixture":
@@ -128,36 +165,37 @@ class Mixture:
         so a component with little support changes little and never collapses.
         """
         mixture, d = self, z.shape[2]
-        effective = 1 / (weights * weights).sum(axis=1)[:, None]
+        counted = weights / (weights * weights).sum(axis=1, keepdims=True)
         for _ in range(iterations):
-            mass, first, second = (np.zeros(a.shape) for a in (self.weights, self.means, self.factors))
-            for piece, y, share in mixture._whitened(z):
-                share *= -0.5
-                share += mixture._whitening[2][piece[0]]
+            support, first, second = (np.zeros(a.shape) for a in (self.weights, self.means, self.factors))
+            for piece, y, squared, share in mixture._whitened(z):
+                share -= 0.5 * squared
                 _to_relative(share)
-                share *= (weights[piece] / share.sum(axis=1))[:, None]
-                mass[piece[0]] += share.sum(axis=2)
+                share *= (counted[piece] / share.sum(axis=1))[:, None]
+                support[piece[0]] += share.sum(axis=2)
                 first[piece[0]] += (y @ share[..., None])[..., 0]
                 second[piece[0]] += (y * share[:, :, None]) @ y.swapaxes(2, 3)
-            support = (mass * effective)[..., None]
-            shift = first * effective[..., None] / (support + 1)
-            scatter = (
-                second * effective[..., None, None] - (support + 1)[..., None] * shift[..., None] * shift[..., None, :]
+            shift = first / (support + 1)[..., None]
+            scatter = second - first[..., None] * shift[..., None, :]
+            scatter += (d + 1e-9 * np.einsum("skii->sk", second))[..., None, None] * np.eye(d)
+            mixture = Mixture(
+                0.95 * support / support.sum(axis=1, keepdims=True) + 0.05 / self.size,
+                mixture.means + (mixture.factors @ shift[..., None])[..., 0],
+                mixture.factors @ np.linalg.cholesky(scatter / (support + d)[..., None, None]),
+                self.in_cube,
             )
-            scatter += (d + 1e-9 * np.einsum("skii->sk", scatter))[..., None, None] * np.eye(d)
-            means = mixture.means + (mixture.factors @ shift[..., None])[..., 0]
-            factors = mixture.factors @ np.linalg.cholesky(scatter / (support + d)[..., None])
-            mixture = Mixture(0.95 * mass / mass.sum(axis=1, keepdims=True) + 0.05 / self.size, means, factors)
         return mixture
 
-    def sprouts(self, z: Array, log_weights: Array, count: int, rng: np.random.Generator) -> "Mixture":
-        """New components where the weights are largest, each shaped like its nearest old one."""
-        rows = np.arange(len(z))[:, None]
-        # Gumbel noise picks points without replacement, with chances in proportion to the squared weights.
-        keys = 2 * log_weights + rng.gumbel(size=log_weights.shape)
-        means = z[rows, np.argpartition(-keys, count, axis=1)[:, :count]]
-        nearest = (self._whitening[2].swapaxes(1, 2) - self.distances(means) / 2).argmax(axis=2)
-        return Mixture(normalised(np.zeros(nearest.shape)), means, self.factors[rows, nearest] * 0.8)
+    def sprouts(self, z: Array) -> "Mixture":
+        """New components at these points (sets, n, d), each shaped like its nearest old one."""
+        nearest = np.empty(z.shape[:2], dtype=int)
+        for piece, _, squared, heights in self._whitened(z):
+            nearest[piece] = (heights - (self._freedom + z.shape[2]) / 2 * np.log(self._freedom + squared)).argmax(
+                axis=1
+            )
+        parents = self[np.arange(len(z))[:, None], nearest]
+        weights = np.full(nearest.shape, 1 / nearest.shape[1])
+        return replace(parents, weights=weights, means=np.where(parents.in_cube, ndtr(z), z))
 
 
 def _to_relative(terms: Array) -> Array:

@@ -12,6 +12,16 @@ from bxa_plus.evidence.weights import normalised
 MAX_SCANS = 4
 
 
+def outer_starts(z: Array, log_weights: Array, axes: int) -> Array:
+    """For each set, its best of the points z (n, d) in the lowest and in the highest quarter of each prior.
+
+    Second modes, such as a Compton-thick one, tend to lie towards one end of some parameter.
+    """
+    quarters = np.argsort(z[:, :axes], axis=0).T
+    quarters = np.vstack([quarters[:, : len(z) // 4], quarters[:, -(len(z) // 4) :]])
+    return z[quarters[np.arange(2 * axes), log_weights[:, quarters].argmax(axis=2)]]
+
+
 def find_peaks(target: Target, starts: Array, scan_points: int, rng: np.random.Generator) -> Peaks:
     """Climb from `starts`, then look for further modes along each axis through the best peak.
 
@@ -52,9 +62,13 @@ def laplace_masses(peaks: Peaks) -> Array:
     return peaks.height + np.linalg.slogdet(peaks.factors)[1]
 
 
-def laplace_mixture(peaks: Peaks, most: int) -> Mixture:
+def laplace_mixture(peaks: Peaks, most: int, flat: Array) -> Mixture:
     """A component for each peak that may matter. Laplace's masses are rough, so they are evened out."""
     mass = laplace_masses(peaks)
     matters = mass >= mass.max(axis=1, keepdims=True) - NEGLIGIBLE / 2
     weights = normalised(np.where(matters, mass / 3, -np.inf))
-    return Mixture(weights, peaks.z, peaks.factors).heaviest(min(most, matters.sum(axis=1).max()))
+    return (
+        Mixture.normal(weights, peaks.z, peaks.factors)
+        .heaviest(min(most, matters.sum(axis=1).max()))
+        .straightened(flat)
+    )

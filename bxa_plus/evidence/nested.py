@@ -6,6 +6,7 @@ Here each step builds one region and evaluates one or two batches.
 
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,7 +14,8 @@ from scipy.special import ndtri
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.constrained import EDGE, by_slices, from_region, region_around, seeded_global_generator
-from bxa_plus.evidence.target import Target
+from bxa_plus.evidence.mixture import OUTSIDE
+from bxa_plus.evidence.target import Target, log_prior
 from bxa_plus.evidence.weights import normalised, relative
 from bxa_plus.storage.records import record
 
@@ -21,20 +23,26 @@ from bxa_plus.storage.records import record
 REMAINDER = 1.0
 MAX_STEPS = 3000
 CALLS_PER_SLICE = 3.0
+FULL_ENOUGH = 0.85
 MAX_INVALID_DRAWS = 200_000
+# Users mark impossible points with floors such as -1e100.
+INVALID = -1e90
 
 
 @record("nested-run")
 class NestedRun:
-    """Points in the unit cube, in order of rising ln L. The last `live` of them are still alive.
+    """Points in the order of their death, with the `live` ones last.
 
-    Each stands for the prior volume exp(`log_volume`). `variance` is that of the logarithm of this volume.
+    Each stands for the prior mass exp(`log_volume`). `u` is its place in the sampler's own cube, `score` is what the
+    sampler ranks it by, and `variance` is that of the logarithm of its volume.
     """
 
     seed: tuple[int, ...]
     size: int
     slice_steps: int
     u: Array
+    z: Array
+    score: Array
     log_likelihood: Array
     log_volume: Array
     variance: Array
@@ -46,11 +54,8 @@ class NestedRun:
 
     @classmethod
     def planned(cls, seed: tuple[int, ...], size: int, slice_steps: int, dimension: int) -> "NestedRun":
-        return cls(seed, size, slice_steps, np.empty((0, dimension)), np.empty(0), np.empty(0), np.empty(0))
-
-    @property
-    def z(self) -> Array:
-        return ndtri(self.u)
+        points, values = np.empty((0, dimension)), np.empty(0)
+        return cls(seed, size, slice_steps, points, points, values, values, values, values)
 
     @property
     def log_weights(self) -> Array:
@@ -85,75 +90,83 @@ def advance(target: Target, run: NestedRun, seconds: float) -> NestedRun:
     return run
 
 
+def _from_cube(target: Target, u: Array) -> tuple[Array, Array]:
+    """Normal coordinates, and ln of the prior's density over the sampler's.
+
+    The far tail of a Gaussian prior is a sliver of its unit interval, where live points die out before they reach a
+    peak. So the sampler uses a Student-t distribution with two degrees of freedom for it, and the score corrects that.
+    """
+    u = np.clip(u, 1e-300, 1 - EDGE)
+    z, curved = ndtri(u), u[:, target.has_tails]
+    z[:, target.has_tails] = heavy = np.clip((2 * curved - 1) / np.sqrt(2 * curved * (1 - curved)), -1e6, 1e6)
+    return z, log_prior(heavy) + 1.5 * np.log(2 + heavy * heavy).sum(axis=1)
+
+
 def _evaluate(target: Target, u: Array) -> Array:
-    return target.log_likelihood(ndtri(np.clip(u, 1e-300, 1 - EDGE))[None])[0]
+    z, log_ratio = _from_cube(target, u)
+    return target.log_likelihood(np.clip(z, -OUTSIDE, OUTSIDE)[None])[0] + log_ratio
 
 
 def _start(target: Target, run: NestedRun, rng: np.random.Generator) -> NestedRun:
     """Scan the prior, for longer if little of it is valid or all of it is one plateau."""
-    u, values = run.u, run.log_likelihood
+    u, scores = run.u, run.score
     while True:
         more = rng.uniform(EDGE, 1 - EDGE, (max(2 * run.size, len(u)), target.dimension))
-        u, values = np.vstack([u, more]), np.append(values, _evaluate(target, more))
-        patience = MAX_INVALID_DRAWS if values.min() < -1e30 else 16 * run.size
-        if (values > values.min()).sum() >= run.size // 2 or len(u) > patience:
+        u, scores = np.vstack([u, more]), np.append(scores, _evaluate(target, more))
+        patience = MAX_INVALID_DRAWS if scores.min() < INVALID else 16 * run.size
+        if (scores > max(scores.min(), INVALID)).sum() >= run.size // 2 or len(u) > patience:
             break
-    if values.max() < -1e30:
+    if scores.max() < INVALID:
         raise InputError(
             f"The likelihood is NaN or zero at each of {len(u)} draws from the priors. "
             "Check the model at typical parameters, and narrow the priors to where it is defined."
         )
-    return replace(_with_live(run, 0, u, values, 0.0, 0.0), calls=len(u))
+    return replace(_with_live(target, run, 0, u, scores, 0.0, 0.0), calls=len(u))
 
 
-def _with_live(run: NestedRun, dead: int, u: Array, values: Array, log_volume: float, variance: float) -> NestedRun:
-    order, n = np.argsort(values, kind="stable"), len(u)
-    return replace(
-        run,
-        u=np.vstack([run.u[:dead], u[order]]),
-        log_likelihood=np.append(run.log_likelihood[:dead], values[order]),
-        log_volume=np.append(run.log_volume[:dead], np.full(n, log_volume - np.log(n))),
-        variance=np.append(run.variance[:dead], np.full(n, variance)),
-        live=n,
-        steps=run.steps + 1,
-    )
+def _with_live(
+    target: Target, run: NestedRun, dead: int, u: Array, scores: Array, log_volume: float, variance: float
+) -> NestedRun:
+    order, n = np.argsort(scores, kind="stable"), len(u)
+    u, scores = u[order], scores[order]
+    z, log_ratio = _from_cube(target, u)
+    live = {"u": u, "z": z, "score": scores, "log_likelihood": scores - log_ratio}
+    live |= {"log_volume": log_volume - np.log(n) + log_ratio, "variance": np.full(n, variance)}
+    fields: dict[str, Any] = {name: np.concatenate([getattr(run, name)[:dead], new]) for name, new in live.items()}
+    return replace(run, **fields, live=n, steps=run.steps + 1)
 
 
 def _step(target: Target, run: NestedRun) -> NestedRun:
     kept, first_live = run.size // 2, len(run.u) - run.live
-    threshold = run.log_likelihood[-kept - 1]
+    threshold = run.score[-kept - 1]
     # Points that tie with the threshold die together, which keeps the volume of a plateau right.
-    dead = int(np.searchsorted(run.log_likelihood, threshold, side="right"))
-    u, values = run.u[dead:], run.log_likelihood[dead:]
-    can_add = run.log_likelihood[-1] + run.log_volume[-1] + np.log(run.live)
-    converged = can_add < _log_sum(run.log_weights[:first_live]) + np.log(REMAINDER)
+    dead = int(np.searchsorted(run.score, threshold, side="right"))
+    u, scores = run.u[dead:], run.score[dead:]
+    best = run.log_weights[-1]
+    converged = best + np.log(run.live) < _log_sum(run.log_weights[:first_live]) + np.log(REMAINDER)
     if converged or not len(u) or run.steps > MAX_STEPS or (region := region_around(run.u[-kept:])) is None:
         return replace(run, finished=True)
-    log_volume = run.log_volume[-1] + np.log(len(u))
+    log_volume = run.log_volume[-1] - _from_cube(target, u[-1:])[1][0] + np.log(len(u))
     variance = run.variance[-1] + 1 / len(u) - 1 / run.live
+    calls = 0
 
-    calls, found = 0, 0
-    worst_efficiency = 1 / (CALLS_PER_SLICE * run.slice_steps)
-    efficiency = run.efficiency
-    while len(u) < 0.9 * run.size and efficiency > worst_efficiency:
-        tried = from_region(region, int((run.size - len(u)) / efficiency) + 1)
-        if not len(tried):
+    def counted(points: Array) -> Array:
+        nonlocal calls
+        calls += len(points)
+        return _evaluate(target, points)
+
+    efficiency, survivors = run.efficiency, len(u)
+    while len(u) < FULL_ENOUGH * run.size and efficiency * CALLS_PER_SLICE * run.slice_steps > 1:
+        if not len(tried := from_region(region, int((run.size - len(u)) / efficiency) + 1)):
             break
-        tried_values = _evaluate(target, tried)
-        above = tried_values > threshold
-        u, values = np.vstack([u, tried[above]]), np.append(values, tried_values[above])
-        calls, found = calls + len(tried), found + int(above.sum())
-        efficiency = (found + 1) / (calls + 1)
-    if len(u) < 0.9 * run.size:
-
-        def counted(points: Array) -> Array:
-            nonlocal calls
-            calls += len(points)
-            return _evaluate(target, points)
-
-        walked, walked_values = by_slices(region, u, values, threshold, run.size - len(u), run.slice_steps, counted)
-        u, values = np.vstack([u, walked]), np.append(values, walked_values)
+        tried_scores = counted(tried)
+        above = tried_scores > threshold
+        u, scores = np.vstack([u, tried[above]]), np.append(scores, tried_scores[above])
+        efficiency = (len(u) - survivors + 1) / (calls + 1)
+    if len(u) < FULL_ENOUGH * run.size:
+        walked, walked_scores = by_slices(region, u, scores, threshold, run.size - len(u), run.slice_steps, counted)
+        u, scores = np.vstack([u, walked]), np.append(scores, walked_scores)
         # Regions often work again once the live points have settled in the peak.
         efficiency *= 1.3
-    run = _with_live(run, dead, u, values, log_volume, variance)
+    run = _with_live(target, run, dead, u, scores, log_volume, variance)
     return replace(run, calls=run.calls + calls, efficiency=float(min(efficiency, 0.5)))

@@ -8,6 +8,7 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.protocols import EXACT, ROUGH, Precision, Surface
+from bxa_plus.priors import LogUniform, Uniform
 
 LOG_2PI = np.log(2 * np.pi)
 # The step in z with which the slope and bend of a prior's transform are found.
@@ -55,6 +56,17 @@ class Target:
             return np.zeros(z.shape[:2])
         with np.errstate(invalid="ignore"):
             return self.problem.surface(self.data)(self.problem.from_normal(z)) - self.log_likelihood(z)
+
+    @cached_property
+    def flat(self) -> Array:
+        """The axes on which the unit interval is linear in the parameter or in its logarithm."""
+        return np.array([isinstance(prior, Uniform | LogUniform) for prior in self.problem.priors])
+
+    @cached_property
+    def has_tails(self) -> Array:
+        """The axes whose prior reaches far beyond its bulk."""
+        far_low, low, high, far_high = self.problem.from_normal(np.outer([-6.0, -3, 3, 6], np.ones(self.dimension)))
+        return ~self.flat & ((far_high - far_low) > 1.2 * (high - low))
 
     @cached_property
     def _geometry(self) -> tuple[Array, Array, Array]:

@@ -69,7 +69,8 @@ class _Processes(Workers):
             self._sent = context, Path(name)
         together = max(1, min(len(items) // self._count, int(0.05 / max(self._seconds_each.get(task, 1), 1e-6))))
         remote = functools.partial(_run_in_worker, task, self._sent[1])
-        for result, self._seconds_each[task] in self._executor.map(remote, items, chunksize=together):
+        for result, seconds in self._executor.map(remote, items, chunksize=together):
+            self._seconds_each[task] = seconds
             yield result
 
     @functools.cached_property

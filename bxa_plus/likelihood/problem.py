@@ -16,7 +16,7 @@ from bxa_plus.likelihood.counts import CountsLikelihood, Segment, whole_counts
 from bxa_plus.likelihood.folding import FunctionModel
 from bxa_plus.likelihood.function import OBSERVED, FunctionLikelihood
 from bxa_plus.likelihood.protocols import EXACT, FINE, ROUGH, Origin, Precision, Surface
-from bxa_plus.priors import Gaussian, Prior, as_prior
+from bxa_plus.priors import Gaussian, Prior, as_prior, prior_within
 from bxa_plus.storage.records import frozen_copy, record
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Problem:
     """A likelihood with its priors. It is immutable, picklable and independent of Sherpa's session.
 
     Methods take (n, d) arrays whose columns follow `names`. Parameters of the smooth background come last.
+    `limits` holds Sherpa's soft limits of the others.
     """
 
     names: tuple[str, ...]
@@ -38,6 +39,7 @@ class Problem:
     likelihood: CountsLikelihood | FunctionLikelihood
     derived: dict[str, Callable[[Array], Any]] = field(default_factory=dict)
     origin: Origin | None = None
+    limits: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.names) > MAX_PARAMETERS:
@@ -108,6 +110,21 @@ class Problem:
             data = whole_counts(data, "data", "Give one row of simulate().")
         problem = replace(self, likelihood=replace(self.likelihood, data=data))
         problem.__dict__["_surfaces"] = self._surfaces
+        return problem
+
+    def with_priors(self, priors: Mapping[Any, Any]) -> "Problem":
+        """The same problem with other priors for some parameters, given by name or as Sherpa's own."""
+        changed = list(self.priors)
+        for key, given in priors.items():
+            name = str(getattr(key, "fullname", key)).lstrip(".")
+            if name not in self.names[: self.source_size] or (not isinstance(key, str) and f"{name}_2" in self.names):
+                known = ", ".join(self.names[: self.source_size])
+                raise InputError(f"{name} does not name one free parameter: choose from {known}.")
+            column = self.names.index(name)
+            changed[column] = prior_within(given, name, *(self.limits[column] if self.limits else (-np.inf, np.inf)))
+        problem = replace(self, priors=tuple(changed))
+        if self.origin is not None:
+            self.origin.check_priors(problem.priors[: self.source_size], self.likelihood.leaves())
         return problem
 
     def with_background(self, background: SmoothBackground) -> "Problem":

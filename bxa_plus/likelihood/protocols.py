@@ -15,7 +15,7 @@ class Precision(NamedTuple):
     dtype: Any
 
 
-ROUGH = Precision(1e-6, np.float32)
+ROUGH = Precision(1e-7, np.float32)
 FINE = Precision(1e-11, np.float64)
 EXACT = Precision(0.0, np.float64)
 
@@ -79,6 +79,9 @@ class Origin(Protocol):
 
     def apply(self, values: Mapping[str, float]) -> None:
         """Set Sherpa's session to these parameters."""
+
+    def check_priors(self, priors: Sequence[Any], leaves: Sequence[Leaf]) -> None:
+        """Raise InputError if these priors take a component beyond its limits or its table."""
 
     def flux(self, theta: Array, lo: Array, hi: Array, part: Any, dataset: Any, photons: bool) -> Array:
         """erg or photons per cm² and second, between each row's `lo` and `hi` in observed keV."""

@@ -26,6 +26,13 @@ class Component(Node):
     def leaves(self) -> Sequence[Any]:
         return (self,)
 
+    def ranges(self, extreme: Array) -> Array:
+        """The lowest and highest value of each argument at these parameter sets."""
+        values = columns(self.arguments, extreme)
+        ranges = np.column_stack([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
+        limits = np.array([(p.hard_min, p.hard_max) for p in self.sherpa.model.pars]).reshape(-1, 2)
+        return np.where(ranges[:, 1:] > ranges[:, :1], np.clip(ranges, limits[:, :1], limits[:, 1:]), ranges)
+
 
 def extreme_draws(priors: Sequence[Prior], reach: float) -> Array:
     """Parameter sets at random corners of the prior, and inside it."""
@@ -55,21 +62,12 @@ class Gridder:
 
     def _place(self, recipe: Component, grid: Grid, bins: Array) -> Node:
         model, arguments = recipe.sherpa.model, recipe.arguments
-        ranges = self._ranges(recipe)
+        ranges = recipe.ranges(self.extreme)
         node: Node = Looped(recipe.sherpa, arguments, grid, bins)
         if isinstance(model, BatchedComponent) and len(grid) == 2:
             lo, hi = (edges[bins] for edges in in_kev(*grid))
-            model.check_coverage(lo, hi, [tuple(row) for row in ranges])
+            model.check_coverage(lo, hi, ranges.tolist())
             node = Batched(recipe.sherpa.name, model.kernel(lo, hi), arguments)
         if (ranges[:, 0] == ranges[:, 1]).all():
             return constant(node(self.inside[:1]))
         return with_shortcut(node, ranges, self.inside) if isinstance(node, Looped) else node
-
-    def _ranges(self, recipe: Component) -> Array:
-        values = columns(recipe.arguments, self.extreme)
-        ranges = np.column_stack([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
-        limits = np.array([(parameter.hard_min, parameter.hard_max) for parameter in recipe.sherpa.model.pars])
-        free = ranges[:, 1] > ranges[:, 0]
-        if free.any():
-            ranges[free] = np.clip(ranges[free], limits[free, :1], limits[free, 1:])
-        return ranges

@@ -62,7 +62,8 @@ def build_problem(
         counts, profiled = [*counts, background[0]], background[1]
     segments = tuple(dataset.segment for dataset in datasets)
     likelihood = CountsLikelihood(frozen_copy(np.concatenate(counts)), segments, model, profiled)
-    problem = Problem(translator.names, translator.priors, likelihood)
+    limits = tuple((float(parameter.min), float(parameter.max)) for parameter in translator.free)
+    problem = Problem(translator.names, translator.priors, likelihood, limits=limits)
 
     _check_against_sherpa(model, spectra, translator.free, _valid_draw(problem))
     if isinstance(background, SmoothBackground):

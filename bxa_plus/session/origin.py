@@ -2,7 +2,7 @@
 
 import ast
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sherpa.astro import ui
@@ -10,9 +10,12 @@ from sherpa.models.parameter import CompositeParameter
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
-from bxa_plus.models.expression import Constant, Node, operation
+from bxa_plus.likelihood.protocols import Leaf
+from bxa_plus.models.expression import Batched, Constant, Node, operation
 from bxa_plus.models.flux import EnergyGrid, band_flux
-from bxa_plus.models.recipe import Component
+from bxa_plus.models.recipe import REACH, Component, extreme_draws
+from bxa_plus.priors import Prior
+from bxa_plus.session.links import Link, check_links
 from bxa_plus.session.translate import Translator
 from bxa_plus.storage.records import record
 
@@ -30,13 +33,14 @@ class SessionOrigin:
     sources: dict[str, Node]
     grids: dict[str, EnergyGrid]
     components: tuple[Component, ...]
+    links: tuple[Link, ...]
 
     cosmology = None
 
     @classmethod
     def of(cls, translator: Translator, sources: dict[str, Node], grids: dict[str, EnergyGrid]) -> "SessionOrigin":
         names = {name: parameter.fullname for name, parameter in zip(translator.names, translator.free, strict=True)}
-        origin = cls(names, sources, grids, tuple(translator.components.values()))
+        origin = cls(names, sources, grids, tuple(translator.components.values()), translator.links)
         _LIVE_PARAMETERS[origin] = [weakref.ref(parameter) for parameter in translator.free]
         return origin
 
@@ -58,6 +62,16 @@ class SessionOrigin:
             targets.append((target, values[name]))
         for target, value in targets:
             target.val = value
+
+    def check_priors(self, priors: Sequence[Prior], leaves: Sequence[Leaf]) -> None:
+        check_links(self.links, priors)
+        extreme, by_name = extreme_draws(priors, REACH), {c.sherpa.name: c for c in self.components}
+        for leaf in leaves:
+            if isinstance(leaf, Batched):
+                component = by_name[leaf.name]
+                component.sherpa.model.check_coverage(
+                    leaf.kernel.lo, leaf.kernel.hi, component.ranges(extreme).tolist()
+                )
 
     def redshift(self, theta: Array) -> Array | None:
         return None

@@ -74,9 +74,9 @@ def check_response(channels: int, arf: Any, rmf: Any, spectrum: str) -> None:
         np.mean(np.abs(arf.energ_hi - rmf.energ_hi) > (rmf.energ_hi - rmf.energ_lo) / 2) > 0.01
     )
     if shifted:
-        grids = (f"{r.energ_lo.size} bins up to {r.energ_hi.max():g} keV" for r in (arf, rmf))
+        grids = " against ".join(f"{r.energ_lo.size} bins up to {r.energ_hi.max():g} keV" for r in (arf, rmf))
         raise InputError(
-            f"The ARF {arf.name} and the RMF {rmf.name} of {spectrum} do not match in energy: {' against '.join(grids)}. {cure}"
+            f"The ARF {arf.name} and the RMF {rmf.name} of {spectrum} do not match in energy: {grids}. {cure}"
         )
 
 

@@ -14,17 +14,16 @@ from sherpa.models.basic import Const1D
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.models.expression import Constant, Free, Node, combined, constant, operands_of, operation
-from bxa_plus.models.recipe import Component, extreme_draws
+from bxa_plus.models.recipe import Component
 from bxa_plus.models.sherpa_component import Grid, SherpaComponent
-from bxa_plus.priors import Prior, as_prior
+from bxa_plus.priors import Prior, prior_within
+from bxa_plus.session.links import Link, check_links
 from bxa_plus.storage.records import frozen_copy
 
 logger = logging.getLogger("bxa_plus")
 
 WITH_PHA = (instrument.RSPModelPHA, instrument.RMFModelPHA, instrument.ARFModelPHA)
 WITHOUT_PHA = (instrument.RSPModelNoPHA, instrument.RMFModelNoPHA, instrument.ARFModelNoPHA)
-# A linked parameter must keep to its limits for this many standard deviations of an unbounded prior.
-LINK_REACH = 4.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +58,7 @@ class Translator:
         self._columns = {id(parameter): column for column, parameter in enumerate(self.free)}
         self._used: set[int] = set()
         self._unassigned: dict[int, Any] = {}
-        self._linked: dict[int, tuple[Any, Node]] = {}
+        self._linked: dict[int, Link] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,6 +67,10 @@ class Translator:
             base = parameter.fullname.lstrip(".")
             names.append(next(n for n in (base, *(f"{base}_{i + 2}" for i in range(len(names)))) if n not in names))
         return tuple(names)
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return tuple(self._linked.values())
 
     def parameter(self, parameter: Any) -> Node:
         if id(parameter) in self._columns:
@@ -79,7 +82,8 @@ class Translator:
             return operation(parameter.op, self.parameter(parameter.arg))
         if parameter.link is not None:
             node = self.parameter(parameter.link)
-            self._linked[id(parameter)] = parameter, node
+            limits = float(parameter.min), float(parameter.max)
+            self._linked[id(parameter)] = Link(parameter.fullname, node, *limits, parameter.units)
             return node
         if not parameter.frozen:
             self._unassigned[id(parameter)] = parameter
@@ -128,14 +132,7 @@ class Translator:
             raise InputError(f"No prior was given for the free parameter {names}: add it to priors, or freeze it.")
         if unused := [parameter.fullname for parameter in self.free if id(parameter) not in self._used]:
             raise InputError(f"{', '.join(unused)} has a prior but is not in the fitted models: remove it from priors.")
-        extreme = extreme_draws(self.priors, LINK_REACH)
-        for parameter, node in self._linked.values():
-            with np.errstate(all="ignore"):
-                lo, hi = np.min(node(extreme)), np.max(node(extreme))
-            if lo < parameter.min - 1e-9 * abs(parameter.min) or hi > parameter.max + 1e-9 * abs(parameter.max):
-                raise _beyond_limits(
-                    parameter, f"Through its link, the priors take {parameter.fullname} from {lo:g} to {hi:g}"
-                )
+        check_links(self.links, self.priors)
 
 
 def _unwrapped(response: Any, attribute: str) -> Any:
@@ -151,18 +148,7 @@ def _prior_for(parameter: Any, given: Any) -> Prior:
         )
     if parameter.frozen:
         logger.warning("%s is frozen but has a prior, so it is fitted.", name)
-    prior = as_prior(given, name)
-    if (limited := prior.within(parameter.min, parameter.max)) is None:
-        raise _beyond_limits(parameter, f"The prior of {name} is {prior}")
-    return limited
-
-
-def _beyond_limits(parameter: Any, finding: str) -> InputError:
-    unit = f" Its unit is {parameter.units}." if parameter.units else ""
-    return InputError(
-        f"{finding}, outside its limits of {parameter.min:g} to {parameter.max:g}.{unit} "
-        f"Narrow the prior, or widen {parameter.fullname}.min and .max."
-    )
+    return prior_within(given, name, parameter.min, parameter.max, parameter.units)
 
 
 def _warn_of_bin_width(product: Node, model: Any) -> None:
