@@ -3,39 +3,50 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from sherpa.astro import ui
 
-from bxa_plus.agn.geometries import source_model
+from bxa_plus.agn.assembly import Assembly
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.protocols import Origin
 from bxa_plus.models.cosmology import Cosmology
+from bxa_plus.models.expression import Constant, Free, Node, columns
 from bxa_plus.storage.records import record
 
 
 @record("agn-origin")
 class AgnOrigin:
-    """`fixed_redshift` is None if the redshift is one of the parameters `names`."""
+    """`names` are the free parameters and `parts` the summands of the source. `notes` say how priors were changed."""
 
-    model: str
+    assembly: Assembly
     names: tuple[str, ...]
-    fixed_redshift: float | None
-    galactic_nh: float
-    ids: tuple[int | str, ...]
+    fixed: dict[str, float]
+    parts: tuple[str, ...]
+    notes: tuple[str, ...]
     cosmology: Cosmology
     session: Origin
 
+    @property
+    def model(self) -> str:
+        return self.assembly.geometry.name
+
+    @property
+    def fixed_redshift(self) -> float | None:
+        return self.fixed.get("redshift")
+
+    def node(self, name: str) -> Node:
+        """A parameter, whether it is free or fixed."""
+        return Constant(self.fixed[name]) if name in self.fixed else Free(self.names.index(name))
+
+    def values(self, name: str, theta: Array) -> Array:
+        return columns([self.node(name)], theta)[:, 0]
+
     def apply(self, values: Mapping[str, float]) -> None:
-        source, free = source_model(self.model, self.fixed_redshift, self.galactic_nh)
-        for name, parameter in free.items():
-            parameter.val = values[name]
-        for data_id in self.ids:
-            ui.set_source(data_id, source)
+        parameters = self.assembly.parameters({**self.fixed, **values}, self.names)
+        for data_id in self.assembly.ids:
+            ui.set_source(data_id, self.assembly.assemble(parameters, data_id).source)
 
     def redshift(self, theta: Array) -> Array:
-        if self.fixed_redshift is None:
-            return theta[:, self.names.index("redshift")]
-        return np.full(len(theta), self.fixed_redshift)
+        return self.values("redshift", theta)
 
     def flux(self, theta: Array, lo: Array, hi: Array, part: Any, dataset: Any, photons: bool) -> Array:
         return self.session.flux(theta, lo, hi, part, dataset, photons)

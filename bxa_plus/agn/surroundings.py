@@ -1,48 +1,56 @@
-"""A source's redshift and Galactic column: as given, or from the .z and .nh files beside its spectrum."""
+"""A source's redshift and Galactic column: as given, or from the .z and .nh files beside its spectra."""
 
+import os
+from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from bxa_plus.agn.geometries import PARAMETERS
+import numpy as np
+
+from bxa_plus.agn.parameters import RANGES
+from bxa_plus.agn.redshifts import read_numbers, read_redshift, trimmed
 from bxa_plus.errors import InputError
 from bxa_plus.priors import Prior, as_prior
 
 # Real Galactic columns run from 4e19 to a few 1e22 cm⁻².
 PLAUSIBLE_COLUMNS = (1e17, 1e24)
+COLUMN_LAYOUT = "Write the column in cm⁻² as one number, such as 8.8e19: not in units of 1e22, and not as a logarithm."
 
 
-def galactic_column(given: float | None, spectrum: str) -> float:
-    path = Path(f"{spectrum}.nh")
-    if given is None and not path.is_file():
-        raise InputError(
-            f"The Galactic column is not known: give galactic_nh (--galactic-nh) in cm⁻², or write it in {path}."
-        )
-    column, source = (_number_in(path), str(path)) if given is None else (float(given), "galactic_nh")
-    if column != 0 and not PLAUSIBLE_COLUMNS[0] <= column <= PLAUSIBLE_COLUMNS[1]:
-        raise InputError(
-            f"{source} is {column:g}, which is not a Galactic column in cm⁻². "
-            "Write it in full, such as 8.8e19: not in units of 1e22, and not as a logarithm."
-        )
-    return column
-
-
-def source_redshift(given: Any, spectrum: str) -> float | Prior:
+def galactic_column(given: Any, spectra: Sequence[str]) -> float:
+    source = "galactic_nh"
     if given is None:
-        path = Path(f"{spectrum}.z")
-        given = _number_in(path) if path.is_file() else PARAMETERS["redshift"][0]
-    if not isinstance(given, Real):
-        return as_prior(given, "redshift")
-    _, lo, hi = PARAMETERS["redshift"]
-    if not lo <= float(given) <= hi:
-        raise InputError(
-            f"The redshift of {spectrum} is {given}: give one from {lo} to {hi}, or none to leave it free."
-        )
+        if (path := _file_beside(spectra, "nh", COLUMN_LAYOUT)) is None:
+            where = f", or write it in {spectra[0]}.nh" if spectra else ""
+            raise InputError(f"The Galactic column is not known: give galactic_nh (--galactic-nh) in cm⁻²{where}.")
+        given, source = read_numbers(path, COLUMN_LAYOUT).squeeze().tolist(), str(path)
+    if not isinstance(given, Real) or not (given == 0 or PLAUSIBLE_COLUMNS[0] <= float(given) <= PLAUSIBLE_COLUMNS[1]):
+        raise InputError(f"{source} is {given!r:.40}, which is not a Galactic column in cm⁻². {COLUMN_LAYOUT}")
     return float(given)
 
 
-def _number_in(path: Path) -> float:
-    try:
-        return float(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{path} does not hold one number: write only the value in it.") from error
+def source_redshift(given: Any, spectra: Sequence[str], lo: float, hi: float) -> tuple[float | Prior, list[str]]:
+    """A number or a prior within `lo` to `hi`, and notes on it. `given` may also be "free" or the name of a file."""
+    if given is None:
+        given = _file_beside(spectra, "z", "Write a redshift or its distribution in it.") or "free"
+    source = f"The redshift in {given}" if isinstance(given, os.PathLike) else "The redshift"
+    if isinstance(given, str) and given.strip().lower() == "free":
+        given = RANGES["redshift"].default
+    elif isinstance(given, str | os.PathLike):
+        given = read_redshift(given)
+    if not isinstance(given, Real):
+        return trimmed(as_prior(given, "redshift"), lo, hi)
+    if not lo <= float(given) <= hi:
+        raise InputError(
+            f"{source} is {given}, but the chosen models cover {lo:g} to {hi:g}: correct it, or give 'free'."
+        )
+    return float(given), []
+
+
+def _file_beside(spectra: Sequence[str], extension: str, layout: str) -> Path | None:
+    first, *others = [path for name in spectra if (path := Path(f"{name}.{extension}")).is_file()] or [None]
+    for other in others:
+        if first and other and not np.array_equal(read_numbers(first, layout), read_numbers(other, layout)):
+            raise InputError(f"{first} and {other} differ, but describe one source: remove one, or give the value.")
+    return first

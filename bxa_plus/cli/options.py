@@ -1,15 +1,40 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 DEFAULT_MODELS = "powerlaw,wabs,wabs+scattering"
 
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 Spectra = Annotated[list[Path], Argument(help="PHA files of one source. Several are fitted jointly.")]
-Models = Annotated[str, Option(help="Model names, separated by commas.")]
-Redshift = Annotated[float | None, Option(help="Default: the file SPECTRUM.z, or else free.")]
+Models = Annotated[
+    str,
+    Option(
+        help="Names separated by commas, or all for the ten. powerlaw, wabs, sphere and torus take any of "
+        "+pexmon, +scattering, +mirror and +softexcess."
+    ),
+]
+Redshift = Annotated[
+    Any,
+    Option(
+        parser=_number_or_text,
+        metavar="Z",
+        help="A number, a file of cumulative probability and redshift, or free. Default: SPECTRUM.z, or else free.",
+    ),
+]
+Untie = Annotated[str, Option(help="Parameters that differ between the spectra, separated by commas.")]
+Uxclumpy = Annotated[Path | None, Option(help="The table for the models uxclumpy and uxclumpy+...")]
+UxclumpyOmni = Annotated[Path | None, Option(help="The omni table, for uxclumpy+scattering.")]
+Borus = Annotated[Path | None, Option(help="The table for the models borus and borus+...")]
 GalacticColumn = Annotated[float | None, Option(help="In cm^-2, such as 8.8e19. Default: the file SPECTRUM.nh.")]
 LowestEnergy = Annotated[float | None, Option(help="In keV. Default: by instrument.")]
 HighestEnergy = Annotated[float | None, Option(help="In keV. Default: by instrument.")]

@@ -1,6 +1,7 @@
 """From the options that describe a source to the comparison of its models."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from bxa_plus.cli.output import Folder
 from bxa_plus.errors import InputError
 
 if TYPE_CHECKING:
+    from bxa_plus.agn.geometries import Geometry
     from bxa_plus.api.comparison import Comparison
     from bxa_plus.likelihood.problem import Problem
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Source:
     spectra: list[Path]
-    redshift: float | None = None
+    redshift: float | str | None = None
     galactic_nh: float | None = None
     emin: float | None = None
     emax: float | None = None
@@ -25,11 +27,16 @@ class Source:
     background_file: list[Path] | None = None
     arf: list[Path] | None = None
     rmf: list[Path] | None = None
+    untie: str = ""
+    uxclumpy: Path | None = None
+    uxclumpy_omni: Path | None = None
+    borus: Path | None = None
 
     def problems(self, models: str) -> "dict[str, Problem]":
         from bxa_plus.agn.building import problems_on
         from bxa_plus.session.files import band_of, load_spectrum
 
+        chosen = self._geometries(models)
         files = [self._one_each(name) for name in ("background_file", "arf", "rmf")]
         needs_background = self.background.strip().lower() != "ignore"
         datasets = {}
@@ -40,7 +47,20 @@ class Source:
             treatment = treatment if dataset.backgrounds and needs_background else "no background"
             typer.echo(f"{path}: {dataset.counts.sum():.0f} counts in {band}, {treatment}")
             datasets[number] = dataset
-        return problems_on(datasets, models, self.redshift, self.galactic_nh, self.background)
+        return problems_on(datasets, chosen, self.redshift, self.galactic_nh, self.background, untie=self.untie)
+
+    def _geometries(self, models: str) -> "dict[str, Geometry]":
+        from bxa_plus.agn import borus, uxclumpy
+        from bxa_plus.agn.geometries import geometries
+
+        if self.uxclumpy_omni and not self.uxclumpy:
+            raise InputError("--uxclumpy-omni needs the main table too: give --uxclumpy.")
+        tables = [uxclumpy(self.uxclumpy, self.uxclumpy_omni)] if self.uxclumpy else []
+        tables += [borus(self.borus)] if self.borus else []
+        chosen = geometries(models, tables)
+        for name in {table.obscurer.name for table in tables} - {model.obscurer.name for model in chosen.values()}:
+            raise InputError(f"--{name} is given, but no model uses it: add {name} or {name}+scattering to --models.")
+        return chosen
 
     def _one_each(self, option: str) -> list[Path | None]:
         paths = getattr(self, option) or [None] * len(self.spectra)
@@ -68,5 +88,7 @@ def export_comparison(comparison: "Comparison", folder: Folder) -> None:
     folder.table("evidences.ecsv", lambda: comparison.table)
     for name, result in comparison.items():
         folder.table(f"{name}-summary.ecsv", result.summary)
-        folder.figure(f"{name}-spectrum.png", lambda result=result, name=name: result.plot_spectrum(title=name))
+        folder.figure(f"{name}-spectrum.png", partial(result.plot_spectrum, title=name))
+        if "+" in name:
+            folder.figure(f"{name}-components.png", partial(result.plot_components, title=name))
         folder.figure(f"{name}-corner.png", result.plot_corner)

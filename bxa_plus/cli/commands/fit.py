@@ -19,6 +19,10 @@ def fit(
     background_file: options.BackgroundFiles = None,
     arf: options.ResponseFiles = None,
     rmf: options.ResponseFiles = None,
+    untie: options.Untie = "",
+    uxclumpy: options.Uxclumpy = None,
+    uxclumpy_omni: options.UxclumpyOmni = None,
+    borus: options.Borus = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     seed: options.Seed = None,
@@ -26,7 +30,21 @@ def fit(
 ) -> None:
     """Compute each model's evidence and parameters."""
     folder = Folder(out, overwrite)
-    source = Source(spectra, redshift, galactic_nh, emin, emax, background, background_file, arf, rmf)
+    source = Source(
+        spectra,
+        redshift,
+        galactic_nh,
+        emin,
+        emax,
+        background,
+        background_file,
+        arf,
+        rmf,
+        untie,
+        uxclumpy,
+        uxclumpy_omni,
+        borus,
+    )
     comparison = compare_and_save(source.problems(models), seed, workers, folder)
     export_comparison(comparison, folder)
     folder.finish()
