@@ -6,11 +6,13 @@ from typing import Any
 # Each name is imported when it is first used, which keeps `import bxa_plus` light.
 _NAMES = {
     "api.calibration": ("Calibration", "calibrate"),
+    "api.truth": ("Truth",),
     "api.catalogue": ("fit_catalogue",),
     "api.combination": ("combine",),
     "api.comparison": ("Comparison", "compare"),
     "api.fitting": ("fit",),
     "api.loading": ("load",),
+    "api.p_values": ("ppp",),
     "api.result": ("Result",),
     "errors": ("InputError",),
     "likelihood.background": ("Smooth",),

@@ -1,6 +1,8 @@
 """How far the choice among models can be trusted."""
 
 from collections.abc import Mapping
+from dataclasses import field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,34 +11,49 @@ from bxa_plus.api.comparison import Comparison, compare
 from bxa_plus.api.confusion import Confusion
 from bxa_plus.api.result import Result
 from bxa_plus.api.saving import Storable
+from bxa_plus.api.simulating import CheckpointPath, fitted_models, simulating
+from bxa_plus.api.truth import Truth
 from bxa_plus.arrays import Array
-from bxa_plus.calibration.confusion import count_choices
-from bxa_plus.calibration.engine import Fitted, ReplicateEvidences, data_sums, evidences_of_replicates
-from bxa_plus.calibration.replicates import Replicates, checked_truth
+from bxa_plus.calibration import engine, error_rates
+from bxa_plus.calibration.confusion import CRITERIA, Leads, penalties
+from bxa_plus.calibration.replicates import TRUTHS, Replicates, checked_choice, checked_probability
+from bxa_plus.calibration.runs import Run, checked_count
 from bxa_plus.errors import InputError
-from bxa_plus.evidence.seeds import checked_seed
-from bxa_plus.evidence.supervisor import problem_identity
-from bxa_plus.evidence.workers import Workers, one_blas_thread, run_job
+from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.likelihood.problem import Problem
-from bxa_plus.report.progress import progress_bar
 from bxa_plus.storage.records import record
 
 if TYPE_CHECKING:
+    from astropy.table import Table
     from matplotlib.figure import Figure
 
 
 @record("calibration")
 class Calibration(Storable):
-    """Every model's evidence on spectra simulated from every model. Arrays are (true model, n, fitted model)."""
+    """Every model's evidence on spectra simulated from every model. Arrays are (true model, n, fitted model).
+
+    `generators` holds the rows that are not simply a model's `truth`. Those that are not `models` come last.
+    """
 
     comparison: Comparison
     truth: str
     seed: int
-    evidences: ReplicateEvidences
+    evidences: engine.ReplicateEvidences
+    generators: dict[str, Truth] = field(default_factory=dict)
+    maxima: engine.ReplicateMaxima | None = None
 
     @property
     def models(self) -> list[str]:
         return list(self.comparison)
+
+    @property
+    def truths(self) -> list[str]:
+        """The name of each row."""
+        return list(self._rows)
+
+    @property
+    def n(self) -> int:
+        return self.log_evidence.shape[1]
 
     @property
     def log_evidence(self) -> Array:
@@ -50,46 +67,150 @@ class Calibration(Storable):
     def reliable(self) -> Array:
         return self.evidences.reliable
 
-    def confusion(self, threshold: float = 10) -> Confusion:
-        """A case is undecided unless the best model's Bayes factor over the runner-up reaches `threshold`."""
-        counts, unreliable = count_choices(self.log_evidence, self.reliable, threshold)
-        flags = []
-        for result, doubtful in zip(self.comparison.values(), unreliable, strict=True):
-            reasons = [f"{doubtful} cases with an unreliable evidence count as undecided"] * bool(doubtful)
-            if self.truth == "posterior":
-                reasons += ["its posterior is unreliable"] * (not result.reliable) + list(result.warnings)
-            flags.append("; ".join(reasons))
-        return Confusion(tuple(self.models), self.truth, threshold, counts, tuple(flags))
+    @property
+    def max_log_likelihood(self) -> Array:
+        """The global maximum within the priors' support. It is computed when first needed, unless it is stored."""
+        return self._maxima.log_likelihood
 
-    def plot_confusion(self, threshold: float = 10) -> "Figure":
-        return self.confusion(threshold).plot()
+    @property
+    def table(self) -> "Table":
+        """A row for each evidence."""
+        from astropy.table import Table
+
+        true, index, fitted = np.indices(self.log_evidence.shape).reshape(3, -1)
+        names = ["log_evidence", "log_evidence_error", "reliable"] + ["max_log_likelihood"] * bool(self.maxima)
+        cases = {"true": np.array(self.truths)[true], "index": index, "fitted": np.array(self.models)[fitted]}
+        return Table(cases | {name: getattr(self, name).ravel() for name in names})
+
+    def confusion(self, threshold: float = 10, criterion: str = "bayes_factor") -> Confusion:
+        """A case is undecided unless the best model's Bayes factor over the runner-up reaches `threshold`.
+
+        With the `criterion` "likelihood_ratio", "aic" or "bic", that factor is the ratio of L, or exp(−Δ/2).
+        """
+        leads = self._leads(criterion := checked_choice("criterion", criterion, tuple(CRITERIA)))
+        flags = []
+        for row, doubtful in zip(self._rows.values(), np.isnan(leads.lead).sum(axis=1), strict=True):
+            reasons = [f"{doubtful} cases with an unreliable fit count as undecided"] * bool(doubtful)
+            if isinstance(source := row.source(self.comparison, self.truth), Result):
+                reasons += ["its posterior is unreliable"] * (not source.reliable) + list(source.warnings)
+            flags.append("; ".join(reasons))
+        rows = {name: row.description(self.comparison, self.truth) for name, row in self._rows.items()}
+        return Confusion(tuple(self.models), rows, criterion, threshold, leads.counts(threshold), tuple(flags))
+
+    def plot_confusion(self, threshold: float = 10, criterion: str = "bayes_factor") -> "Figure":
+        return self.confusion(threshold, criterion).plot()
+
+    def threshold_for(self, false_rate: float, criterion: str = "bayes_factor") -> float:
+        """The lowest threshold at which, whichever model is true, another is chosen at most at this rate."""
+        leads = self._leads(checked_choice("criterion", criterion, tuple(CRITERIA)))
+        return leads.threshold_for(checked_probability("false_rate", false_rate))
+
+    def criteria(self, false_rate: float = 0.05) -> "Table":
+        """Each criterion on the same simulations, the one that errs least first.
+
+        `wrong` is how often its first choice is not the true model, averaged over the models. `found` is how often it
+        chooses the true one at the `threshold` that keeps false selections to `false_rate`.
+        """
+        from astropy.table import Table
+
+        rows, cases = [], self.n * len(self.models)
+        for name in CRITERIA:
+            threshold, leads = self.threshold_for(false_rate, name), self._leads(name)
+            right, found = (np.trace(leads.counts(cut)[: len(self.models)]) / cases for cut in (1, threshold))
+            rows.append((name, 1 - right, np.sqrt(right * (1 - right) / cases), threshold, found))
+        names = "criterion", "wrong", "wrong_error", "threshold", "found"
+        table = Table(rows=sorted(rows, key=lambda row: row[1]), names=names, meta={"false_rate": false_rate})
+        for name in names[1:]:
+            table[name].format = ".3g"
+        return table
+
+    def conditional_error(self, null: str, alternative: str) -> error_rates.ConditionalError:
+        """The decision on the real data, and the chance that it is wrong among data that are as decisive."""
+        self._require_prior_predictive("A conditional error probability")
+        pair = [self._position(name, self.models) for name in (null, alternative)]
+        if not (self.comparison[null].reliable and self.comparison[alternative].reliable):
+            raise InputError(
+                "An evidence of the real data is unreliable, so its error probability would be too: refit."
+            )
+        log_evidence = np.where(self.reliable, self.log_evidence, np.nan)[pair]
+        observed = self.comparison[alternative].log_evidence - self.comparison[null].log_evidence
+        return error_rates.conditional_error(observed, *(log_evidence[..., pair[1]] - log_evidence[..., pair[0]]))
+
+    def odds_check(self) -> "Table":
+        """In bins of a model's stated probability, how often it was the true one."""
+        from astropy.table import Table
+
+        self._require_prior_predictive("The check of the odds")
+        log_evidence, reliable = self.log_evidence[: len(self.models)], self.reliable[: len(self.models)]
+        left_out = int((~reliable.all(axis=2)).sum())
+        return Table(error_rates.odds_columns(log_evidence, reliable), meta={"unreliable_cases": left_out})
 
     def problem(self, true: str, index: int, fitted: str) -> Problem:
         """The problem of the model `fitted` on simulation `index` of the model `true`."""
-        self._position(fitted)
+        self._position(fitted, self.models)
         return self.comparison[fitted].problem.with_data(self._case(true, index)[1])
 
     def true_parameters(self, true: str, index: int) -> dict[str, float]:
-        theta = self._case(true, index)[0]
-        return dict(zip(self.comparison[true].problem.names, theta.tolist(), strict=True))
+        return self._case(true, index)[0]
 
-    def _position(self, name: str) -> int:
-        if name not in self.models:
-            raise InputError(f"{name!r} is not one of the calibrated models: choose from {', '.join(self.models)}.")
-        return self.models.index(name)
+    def extend(
+        self, n: int, workers: int | None = None, *, checkpoint: CheckpointPath = None, progress: bool | None = None
+    ) -> "Calibration":
+        """The same calibration with `n` more simulations of each truth."""
+        numbers = range(self.n, self.n + checked_count(n, len(self._rows) * len(self.models)))
+        self._case(self.models[0], 0)
+        setting = self.comparison, self.truth, self.generators, bool(self.maxima)
+        more = _simulate(*setting, numbers, self.seed, workers, progress, checkpoint)
+        maxima = engine.joined(self.maxima, more.maxima) if self.maxima and more.maxima else None
+        return replace(self, evidences=engine.joined(self.evidences, more.evidences), maxima=maxima)
 
-    def _case(self, true: str, index: int) -> tuple[Array, Array]:
-        row, n = self._position(true), self.log_evidence.shape[1]
-        if not 0 <= index < n:
-            raise InputError(f"There is no simulation {index}: choose from 0 to {n - 1}.")
+    @property
+    def _rows(self) -> dict[str, Truth]:
+        return _rows(self.comparison, self.generators)
+
+    @cached_property
+    def _replicates(self) -> list[Replicates]:
+        return _replicates(self.comparison, self.truth, self.generators, self.seed)
+
+    @cached_property
+    def _maxima(self) -> engine.ReplicateMaxima:
+        def job(run: Run) -> engine.ReplicateMaxima:
+            self._case(self.models[0], 0)
+            return engine.maxima_of_generators(self._replicates, fitted_models(self.comparison), range(self.n), run)
+
+        return self.maxima or simulating(job, [], None, self.seed, 1, None, None)
+
+    def _leads(self, criterion: str) -> Leads:
+        if criterion == "bayes_factor":
+            return Leads.of(self.log_evidence, self.reliable)
+        parameters = np.array([result.problem.source_size for result in self.comparison.values()])
+        scores = self.max_log_likelihood - penalties(criterion, parameters, self._maxima.data_size)
+        return Leads.of(scores, self._maxima.reliable)
+
+    def _require_prior_predictive(self, what: str) -> None:
+        if self.comparison[self.models[0]].problem.likelihood.is_profile:
+            raise InputError(f'{what} needs true probabilities, which wstat does not give: use background="smooth".')
+        if self.truth != "prior" or set(self.generators) & set(self.models):
+            raise InputError(f'{what} holds only for truths drawn from the priors: calibrate with truth="prior".')
+
+    @staticmethod
+    def _position(name: str, names: list[str]) -> int:
+        if name not in names:
+            raise InputError(f"{name!r} is not one of the calibrated models: choose from {', '.join(names)}.")
+        return names.index(name)
+
+    def _case(self, true: str, index: int) -> tuple[dict[str, float], Array]:
+        generator = self._replicates[row := self._position(true, self.truths)]
+        if not 0 <= index < self.n:
+            raise InputError(f"There is no simulation {index}: choose from 0 to {self.n - 1}.")
         with one_blas_thread():
-            theta, data = _generators(self.comparison, self.truth, self.seed)[row].between(index, index + 1)
-        if not np.isclose(data_sums(data)[0], self.evidences.data_sums[row, index], rtol=1e-12, atol=0):
+            theta, data = generator.between(index, index + 1)
+        if not np.isclose(engine.data_sums(data)[0], self.evidences.data_sums[row, index], rtol=1e-12, atol=0):
             raise InputError(
                 "This simulation does not come out as it did, because NumPy's generator or the model has changed: "
                 "calibrate again."
             )
-        return theta[0], data[0]
+        return dict(zip(generator.problem.names, theta[0].tolist(), strict=True)), data[0]
 
     def __str__(self) -> str:
         return str(self.confusion())
@@ -98,32 +219,60 @@ class Calibration(Storable):
 def calibrate(
     comparison: Comparison | Mapping[str, Problem | Result],
     n: int = 1000,
-    truth: str = "posterior",
+    truth: str | Mapping[str, Mapping[str, float]] = "posterior",
     seed: int | None = None,
     workers: int | None = None,
     *,
+    others: Mapping[str, Truth | Result | Problem] | None = None,
+    maxima: bool = False,
+    checkpoint: CheckpointPath = None,
     progress: bool | None = None,
 ) -> Calibration:
-    """Simulate `n` spectra from each model's posterior or prior, and compute every model's evidence on each."""
-    truth = checked_truth(truth)
+    """Simulate `n` spectra from each model, and compute every model's evidence on each.
+
+    `truth` is "posterior", "prior", or for each model a dict of the values to hold, with the rest from its posterior.
+    `others` adds a row for each generator outside the fitted list. `maxima` finds and stores the maximum likelihoods.
+    """
+    generators = {name: Truth(name, dict(held)) for name, held in truth.items()} if isinstance(truth, Mapping) else {}
+    draws = "posterior" if isinstance(truth, Mapping) else checked_choice("truth", truth, TRUTHS)
+    checked_count(n)
     compared = (
         comparison if isinstance(comparison, Comparison) else compare(comparison, seed, workers, progress=progress)
     )
     if len(compared) < 2:
         raise InputError("A calibration needs at least two models to choose between: add one to the comparison.")
-    fitted = [Fitted(result.problem, result.evidence.proposal) for result in compared.values()]
-
-    def job(pool: Workers) -> Calibration:
-        chosen = checked_seed(seed)
-        with progress_bar("Simulations", progress) as update:
-            found = evidences_of_replicates(_generators(compared, truth, chosen), fitted, n, chosen, pool, update)
-        return Calibration(compared, truth, chosen, found)
-
-    return run_job(job, workers, lambda: "".join(problem_identity(model.problem) for model in fitted))
+    for name, other in (others or {}).items():
+        if name in compared:
+            raise InputError(f"others= names {name!r}, which is a fitted model: give the generator a name of its own.")
+        generators[str(name)] = other if isinstance(other, Truth) else Truth(other)
+    numbers = range(checked_count(n, len(_rows(compared, generators)) * len(compared)))
+    return _simulate(compared, draws, generators, maxima, numbers, seed, workers, progress, checkpoint)
 
 
-def _generators(comparison: Comparison, truth: str, seed: int) -> list[Replicates]:
-    return [
-        Replicates(result.problem, result.evidence if truth == "posterior" else None, (seed, row, 1))
-        for row, result in enumerate(comparison.values())
-    ]
+def _simulate(
+    comparison: Comparison,
+    draws: str,
+    generators: dict[str, Truth],
+    maxima: bool,
+    numbers: range,
+    seed: int | None,
+    workers: int | None,
+    progress: bool | None,
+    checkpoint: CheckpointPath,
+) -> Calibration:
+    def job(run: Run) -> Calibration:
+        work = _replicates(comparison, draws, generators, run.seed), fitted_models(comparison), numbers, run
+        evidences = engine.evidences_of_replicates(*work)
+        found = engine.maxima_of_generators(*work) if maxima else None
+        return Calibration(comparison, draws, run.seed, evidences, generators, found)
+
+    return simulating(job, comparison.values(), ("calibrate", draws, generators), seed, workers, progress, checkpoint)
+
+
+def _rows(comparison: Comparison, generators: dict[str, Truth]) -> dict[str, Truth]:
+    return {name: Truth(name) for name in comparison} | generators
+
+
+def _replicates(comparison: Comparison, draws: str, generators: dict[str, Truth], seed: int) -> list[Replicates]:
+    rows = _rows(comparison, generators).values()
+    return [row.replicates(comparison, draws, (seed, number, 1)) for number, row in enumerate(rows)]

@@ -1,12 +1,15 @@
 """The confusion matrix."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bxa_plus.arrays import Array
-from bxa_plus.calibration.confusion import CONFIDENCE, binomial_interval
+from bxa_plus.calibration.confusion import CONFIDENCE, CRITERIA, binomial_interval
+from bxa_plus.calibration.error_rates import false_shares
+from bxa_plus.errors import InputError
 from bxa_plus.report.text import aligned
 
 if TYPE_CHECKING:
@@ -18,11 +21,13 @@ if TYPE_CHECKING:
 class Confusion:
     """`counts` has a row for each true model, and a column for each model and then for the undecided cases.
 
+    `truths` says for each row how its parameters were drawn.
     `flags` says for each row why its rates may describe an odd corner, and is empty if there is no reason.
     """
 
     models: tuple[str, ...]
-    truth: str
+    truths: dict[str, str]
+    criterion: str
     threshold: float
     counts: Array
     flags: tuple[str, ...]
@@ -54,13 +59,33 @@ class Confusion:
         )
         return Table(
             {
-                "true": np.array(self.models)[rows],
-                "truth": [self.truth] * rows.size,
+                "true": np.array(list(self.truths))[rows],
+                "truth": np.array(list(self.truths.values()))[rows],
                 "chosen": np.array(self.choices)[columns],
                 **{name: values.ravel() for name, values in numbers},
                 "flag": np.array(self.flags)[rows],
             },
-            meta={"threshold": self.threshold, "confidence": CONFIDENCE},
+            meta={"criterion": self.criterion, "threshold": self.threshold, "confidence": CONFIDENCE},
+        )
+
+    def false_claims(self, prevalence: Mapping[str, float]) -> "Table":
+        """For each model, the share of the sources assigned to it that have another truth.
+
+        `prevalence` gives the share of each truth among the sources. Truths that it leaves out divide the rest equally.
+        """
+        from astropy.table import Table
+
+        rest, unnamed = 1 - sum(prevalence.values()), len(set(self.truths) - set(prevalence))
+        if not set(prevalence) <= set(self.truths):
+            raise InputError(
+                f"prevalence names something that was not simulated: choose from {', '.join(self.truths)}."
+            )
+        if not (min(prevalence.values(), default=0) >= 0 and rest > -1e-9 and (unnamed or rest < 1e-9)):
+            raise InputError(f"prevalence={prevalence!r} must be shares that add up to 1: write 1% as 0.01.")
+        shares = np.array([prevalence.get(name, max(rest, 0) / max(unnamed, 1)) for name in self.truths])
+        columns = self.models, shares @ self.fraction[:, :-1], *false_shares(self.counts, shares)
+        return Table(
+            columns, names=("chosen", "claimed", "false", "lower", "upper"), meta={"threshold": self.threshold}
         )
 
     def plot(self) -> "Figure":
@@ -70,19 +95,32 @@ class Confusion:
         return plot_confusion(self._rows, self.choices, self.fraction, *self.interval, self._title, note)
 
     @property
+    def _usual_truth(self) -> str:
+        return next(iter(self.truths.values())).partition(",")[0]
+
+    @property
     def _title(self) -> str:
         return (
-            f"Choice at a Bayes factor of {self.threshold:g}, in percent with {CONFIDENCE:.0%} intervals\n"
-            f"{self.counts[0].sum()} simulations from each true model's {self.truth}"
+            f"Choice by {CRITERIA[self.criterion]} at odds of {self.threshold:.3g}, "
+            f"in percent with {CONFIDENCE:.0%} intervals\n"
+            f"{self.counts[0].sum()} simulations from each true model's {self._usual_truth}"
         )
 
     @property
+    def _notes(self) -> dict[str, str]:
+        """For each row, what sets it apart."""
+        return {
+            name: "; ".join(filter(None, [f"drawn from the {truth}" * (truth != self._usual_truth), flag]))
+            for (name, truth), flag in zip(self.truths.items(), self.flags, strict=True)
+        }
+
+    @property
     def _rows(self) -> list[str]:
-        return [name + " *" * bool(flag) for name, flag in zip(self.models, self.flags, strict=True)]
+        return [name + " *" * bool(note) for name, note in self._notes.items()]
 
     @property
     def _footnotes(self) -> list[str]:
-        return [f"* {name}: {flag}" for name, flag in zip(self.models, self.flags, strict=True) if flag]
+        return [f"* {name}: {note}" for name, note in self._notes.items() if note]
 
     def __repr__(self) -> str:
         cells = np.stack([self.fraction, *self.interval], axis=2) * 100

@@ -9,25 +9,47 @@ from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 
 CONFIDENCE = 0.95
+CRITERIA = {"bayes_factor": "Bayes factor", "likelihood_ratio": "likelihood ratio", "aic": "AIC", "bic": "BIC"}
 
 
-class Choices(NamedTuple):
-    """`counts` is (true, chosen) with a last column for undecided cases, which include the `unreliable` ones."""
+class Leads(NamedTuple):
+    """For each (true, case): the best model, and ln of its ratio over the runner-up, which is NaN if unreliable."""
 
-    counts: Array
-    unreliable: Array
+    best: Array
+    lead: Array
+    models: int
+
+    @classmethod
+    def of(cls, scores: Array, reliable: Array) -> "Leads":
+        """`scores` is (true, case, model), on the scale of ln Z."""
+        runner_up, best = np.moveaxis(np.sort(scores, axis=2)[..., -2:], 2, 0)
+        with np.errstate(invalid="ignore"):
+            return cls(scores.argmax(axis=2), np.where(reliable.all(axis=2), best - runner_up, np.nan), scores.shape[2])
+
+    def counts(self, threshold: float) -> Array:
+        """Shaped (true, chosen), with a last column for undecided cases, which include the unreliable ones."""
+        if not threshold >= 1:
+            raise InputError(f"threshold={threshold!r} is below 1: give a Bayes factor such as 10, not its logarithm.")
+        chosen = np.where((self.lead >= np.log(threshold)) & (self.lead > 0), self.best, self.models)
+        return np.array([np.bincount(row, minlength=self.models + 1) for row in chosen])
+
+    def threshold_for(self, rate: float) -> float:
+        """The lowest threshold at which no true model loses more than `rate` of new cases to other models.
+
+        With k of n cases beyond it, a new case passes with probability (k + 1)/(n + 1).
+        """
+        n = self.lead.shape[1]
+        if (allowed := int(rate * (n + 1)) - 1) < 0:
+            raise InputError(f"{n} simulations cannot show a rate of {rate:g}: extend them to {5 / rate:.0f} or more.")
+        wrong = self.best[: self.models] != np.arange(self.models)[:, None]
+        leads = np.sort(np.where(wrong, np.nan_to_num(self.lead[: self.models]), 0), axis=1)
+        return float(np.exp(min(leads[:, -1 - allowed].max() * (1 + 1e-9), 700)))
 
 
-def count_choices(log_evidence: Array, reliable: Array, threshold: float) -> Choices:
-    """A model is chosen if its Bayes factor over the runner-up reaches `threshold`."""
-    if not threshold >= 1:
-        raise InputError(f"threshold={threshold!r} is below 1: give a Bayes factor such as 10, not its logarithm.")
-    models, trusted = log_evidence.shape[2], reliable.all(axis=2)
-    runner_up, best = np.moveaxis(np.sort(log_evidence, axis=2)[..., -2:], 2, 0)
-    chosen = np.where(
-        trusted & (best - runner_up >= np.log(threshold)) & (best > runner_up), log_evidence.argmax(axis=2), models
-    )
-    return Choices(np.array([np.bincount(row, minlength=models + 1) for row in chosen]), (~trusted).sum(axis=1))
+def penalties(criterion: str, parameters: Array, counts: Array) -> Array:
+    """What each criterion takes from max ln L. BIC's n is the number of photons, which grouping does not change."""
+    each = {"likelihood_ratio": 0.0, "aic": 1.0, "bic": np.log(np.maximum(counts, 1))[..., None] / 2}[criterion]
+    return parameters * each
 
 
 def binomial_interval(hits: Array, n: Array | int, confidence: float = CONFIDENCE) -> tuple[Array, Array]:

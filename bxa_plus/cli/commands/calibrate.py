@@ -31,9 +31,9 @@ def calibrate(
 ) -> None:
     """Fit the models, then simulate spectra from each to show how often the choice is wrong."""
     from bxa_plus.api import calibration as library
-    from bxa_plus.calibration.replicates import checked_truth
+    from bxa_plus.calibration.replicates import TRUTHS, checked_choice
 
-    folder, truth = Folder(out, overwrite), checked_truth(truth)
+    folder, truth = Folder(out, overwrite), checked_choice("--truth", truth, TRUTHS)
     source = Source(spectra, redshift, galactic_nh, emin, emax, background, background_file, arf, rmf)
     comparison = compare_and_save(source.problems(models), seed, workers, folder)
     calibration = library.calibrate(comparison, n, truth, seed, workers, progress=True)

@@ -1,0 +1,56 @@
+"""What the calls that simulate share."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from bxa_plus.api.comparison import Comparison, compare
+from bxa_plus.api.result import Result
+from bxa_plus.calibration.engine import Fitted
+from bxa_plus.calibration.runs import Run
+from bxa_plus.errors import InputError
+from bxa_plus.evidence.supervisor import problem_identity
+from bxa_plus.evidence.workers import Workers, run_job
+from bxa_plus.report.progress import progress_bar
+from bxa_plus.storage.fingerprint import fingerprint
+
+T = TypeVar("T")
+CheckpointPath = str | os.PathLike[str] | None
+
+
+def simulating(
+    job: Callable[[Run], T],
+    results: Iterable[Result],
+    settings: Any,
+    seed: int | None,
+    workers: int | None,
+    progress: bool | None,
+    checkpoint: CheckpointPath,
+) -> T:
+    """A checkpoint serves only the same `results` and `settings`."""
+    results = list(results)
+
+    def identity() -> str:
+        return fingerprint(([(problem_identity(r.problem), r.evidence.theta) for r in results], settings))
+
+    def with_run(pool: Workers) -> T:
+        with progress_bar("Simulations", progress) as update:
+            return job(Run(pool, seed, update, checkpoint, identity))
+
+    return run_job(with_run, workers, identity)
+
+
+def fitted_models(comparison: Comparison) -> list[Fitted]:
+    return [Fitted(result.problem, result.evidence.proposal) for result in comparison.values()]
+
+
+def checked_result(result: Any, call: str) -> Result:
+    if not isinstance(result, Result):
+        raise InputError(f"{call} needs a result, not {type(result).__name__}: pass fit(problem) or comparison[name].")
+    return result
+
+
+def null_and_alternative(null: Result, alternative: Result, call: str, workers: int | None) -> Comparison:
+    """The two results, checked to be of the same data and given the same modes of the background."""
+    pair = {"null": checked_result(null, call), "alternative": checked_result(alternative, call)}
+    return compare(pair, null.evidence.seed, workers, progress=False)

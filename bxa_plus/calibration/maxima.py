@@ -1,0 +1,140 @@
+"""The global maximum of the likelihood within the priors' support, by one procedure for any number of data sets."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from bxa_plus.arrays import Array
+from bxa_plus.calibration.ascent import Box, ascend
+from bxa_plus.evidence.mixture import Mixture
+from bxa_plus.likelihood.problem import Problem
+from bxa_plus.likelihood.protocols import EXACT, Precision
+
+PILOT_SETS, LOOPED_PILOT_SETS = 12, 3
+BANK, UNSHARED_BANK = 4096, 384
+STARTS = 6
+SCAN_POINTS, SCAN_ROUNDS, BUMPS = 160, 3, 4
+SETS_IN_STEP = 250
+# Climbs that end between these distances below the best show that there are rival maxima.
+SAME_HEIGHT, FAR_BELOW = 0.01, 10.0
+PRECISION_TOLERANCE = 0.03
+
+
+class Maxima(NamedTuple):
+    """`reliable` is false where the highest climb did not come to rest."""
+
+    log_likelihood: Array
+    reliable: Array
+
+
+class Search(NamedTuple):
+    """Climbs start from the best points of `bank`. A `thorough` search has several starts and scans each axis."""
+
+    problem: Problem
+    bank: Array
+    thorough: bool
+
+    @classmethod
+    def planned(cls, problem: Problem, guide: Mixture | None, pilot: Array, alike: bool = True) -> "Search":
+        """Search the first few data sets thoroughly. If they are `alike` and each has one maximum, one climb will do."""
+        if not (d := len(problem.names)):
+            return cls(problem, np.empty((1, 0)), False)
+        rng, box = np.random.default_rng(0), Box(problem)
+        size = BANK if problem.likelihood.shares_predictions and not problem.is_looped else UNSHARED_BANK
+        z = rng.standard_normal((size, d))
+        if guide is not None:
+            z[: size // 4] = rng.permutation(guide.draw(size // 4, rng)[0])
+        wide = box.from_normal(z)
+        pilot = pilot[: LOOPED_PILOT_SETS if problem.is_looped else PILOT_SETS]
+        precision = problem.precisions(pilot[np.argmax(pilot.reshape(len(pilot), -1).sum(axis=1))])[0]
+        x, height, _ = cls(problem, wide, True)._climber(pilot, precision)(slice(None))
+        with np.errstate(invalid="ignore"):
+            below = height.max(axis=1, keepdims=True) - height
+        if not (found := x[below < FAR_BELOW]).size:
+            return cls(problem, wide, True)
+        if alike and not ((below > SAME_HEIGHT) & (below < FAR_BELOW)).any():
+            return cls(problem, np.vstack([x[np.arange(len(x)), height.argmax(axis=1)], wide[:16]]), False)
+        # A maximum with one parameter drawn anew, such as a line's energy, is a good guess at another.
+        crossed = found[rng.integers(len(found), size=size)]
+        changed = np.arange(size), rng.integers(max(problem.source_size, 1), size=size)
+        crossed[changed] = box.from_normal(rng.standard_normal((size, d)))[changed]
+        return cls(problem, np.vstack([crossed[: size // 2], wide[:: 2 if alike else 1]]), True)
+
+    def __call__(self, data: Array) -> Maxima:
+        if not self.problem.names:
+            values = self.problem.surface(data)(np.empty((len(data), 1, 0)))[:, 0]
+            return Maxima(values, np.ones(len(data), dtype=bool))
+        box, found = Box(self.problem), Maxima(np.full(len(data), -np.inf), np.zeros(len(data), dtype=bool))
+        suitable = [self.problem.precisions(row) for row in data]
+        for precision in max(suitable, key=len):
+            sets = np.flatnonzero(~found.reliable & [precision in choices for choices in suitable])
+            if not sets.size:
+                continue
+            climb = self._climber(data[sets], precision)
+            for start in range(0, sets.size, SETS_IN_STEP):
+                x, height, rested = climb(part := slice(start, start + SETS_IN_STEP))
+                best = np.arange(len(x)), height.argmax(axis=1)
+                exact = box.height(data[sets[part]], x[best][:, None], EXACT)[:, 0]
+                found.log_likelihood[sets[part]] = exact
+                with np.errstate(invalid="ignore"):
+                    found.reliable[sets[part]] = rested[best] & (np.abs(exact - height[best]) < PRECISION_TOLERANCE)
+        return found
+
+    def best_parameters(self, data: Array) -> Array:
+        """Where the maximum of one data set lies."""
+        if not self.problem.names:
+            return np.empty(0)
+        x, height, _ = self._climber(data[None], self.problem.precisions(data)[0])(slice(None))
+        return Box(self.problem).parameters(x[0, height.argmax()])
+
+    def _climber(self, data: Array, precision: Precision) -> Callable[[slice], tuple[Array, Array, Array]]:
+        box = Box(self.problem)
+        score = self.problem.surface(data, precision).shared(box.parameters(self.bank))
+
+        def climb(sets: slice) -> tuple[Array, Array, Array]:
+            values, part = score(sets)[0] - box.penalty(self.bank), data[sets]
+            shares = np.array_split(np.arange(len(self.bank)), STARTS if self.thorough else 1)
+            starts = np.stack([self.bank[share[values[:, share].argmax(axis=1)]] for share in shares], axis=1)
+            found = ascend(box, part, starts, precision, np.full(len(part), -np.inf))
+            return _with_scans(box, part, found, precision) if self.thorough else found
+
+        return climb
+
+
+def _with_scans(
+    box: Box, data: Array, found: tuple[Array, Array, Array], precision: Precision
+) -> tuple[Array, Array, Array]:
+    """Climb also from the bumps along each axis through the best point, for as long as that gains."""
+    sets = np.arange(len(data))
+    for _ in range(SCAN_ROUNDS):
+        x, height, _ = found
+        top, centre = height[sets].max(axis=1), x[sets, height[sets].argmax(axis=1)]
+        rows, starts = _bumps(box, data[sets], centre, precision)
+        if not rows.size:
+            break
+        more = ascend(box, data[sets[rows[:, 0]]], starts[:, None], precision, top[rows[:, 0]])
+        added = np.zeros((len(x), BUMPS, x.shape[2])), np.full((len(x), BUMPS), -np.inf), np.ones((len(x), BUMPS), bool)
+        for whole, part in zip(added, more, strict=True):
+            whole[sets[rows[:, 0]], rows[:, 1]] = part[:, 0]
+        found = tuple(np.concatenate(pair, axis=1) for pair in zip(found, added, strict=True))  # type: ignore[assignment]
+        if not (sets := sets[added[1][sets].max(axis=1) > top + SAME_HEIGHT]).size:
+            break
+    return found
+
+
+def _bumps(box: Box, data: Array, centre: Array, precision: Precision) -> tuple[Array, Array]:
+    """The highest local maxima along the axes, other than the centre's own, and the data set and rank of each."""
+    (sets, d), axes = centre.shape, max(box.problem.source_size, 1)
+    points = SCAN_POINTS // 4 if box.problem.is_looped else SCAN_POINTS
+    grid = box.from_normal(np.outer(ndtri((np.arange(points) + 0.5) / points), np.ones(d)))
+    x = np.where(np.eye(axes, d, dtype=bool)[:, None], grid, centre[:, None, None]).reshape(sets, -1, d)
+    height = box.height(data, x, precision).reshape(sets, axes, points)
+    padded = np.pad(height, ((0, 0), (0, 0), (1, 1)), constant_values=-np.inf)
+    place = (grid.T[:axes] < centre[:, :axes, None]).sum(axis=2, keepdims=True)
+    is_bump = (height > padded[..., :-2]) & (height >= padded[..., 2:]) & (np.abs(place - 0.5 - np.arange(points)) > 1)
+    ranking = np.where(is_bump, height, -np.inf).reshape(sets, -1)
+    chosen = np.argsort(-ranking, axis=1)[:, :BUMPS]
+    rows = np.argwhere(np.isfinite(np.take_along_axis(ranking, chosen, axis=1)))
+    return rows, x[rows[:, 0], chosen[tuple(rows.T)]]
