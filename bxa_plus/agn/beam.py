@@ -50,14 +50,15 @@ class CutoffPowerLaw(BatchedComponent):
 
 @record("compton_loss_kernel")
 class ComptonLossKernel:
-    energies: Array
+    lo: Array
+    hi: Array
 
     def __call__(self, *values: Value) -> Array:
         column, redshift = values
-        return transmission(column, ELECTRONS * klein_nishina(self.energies * (1 + redshift)))
+        return transmission(column, ELECTRONS * klein_nishina((self.lo + self.hi) / 2 * (1 + redshift)))
 
     def take(self, bins: Array) -> "ComptonLossKernel":
-        return ComptonLossKernel(self.energies[bins])
+        return ComptonLossKernel(self.lo[bins], self.hi[bins])
 
 
 class ComptonLoss(Absorber):
@@ -67,4 +68,4 @@ class ComptonLoss(Absorber):
         super().__init__(name)
 
     def kernel(self, lo: Array, hi: Array) -> ComptonLossKernel:
-        return ComptonLossKernel(frozen_copy((lo + hi) / 2))
+        return ComptonLossKernel(frozen_copy(lo), frozen_copy(hi))

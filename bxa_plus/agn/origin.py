@@ -1,13 +1,14 @@
 """What an AGN problem remembers of its model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sherpa.astro import ui
 
 from bxa_plus.agn.assembly import Assembly
+from bxa_plus.agn.parameters import checked
 from bxa_plus.arrays import Array
-from bxa_plus.likelihood.protocols import Origin
+from bxa_plus.likelihood.protocols import Leaf, Origin
 from bxa_plus.models.cosmology import Cosmology
 from bxa_plus.models.expression import Constant, Free, Node, columns
 from bxa_plus.storage.records import record
@@ -44,6 +45,12 @@ class AgnOrigin:
         parameters = self.assembly.parameters({**self.fixed, **values}, self.names)
         for data_id in self.assembly.ids:
             ui.set_source(data_id, self.assembly.assemble(parameters, data_id).source)
+
+    def check_priors(self, priors: Sequence[Any], leaves: Sequence[Leaf]) -> None:
+        slots = self.assembly.slots()
+        for name, prior in zip(self.names, priors, strict=False):
+            checked(slots[name].key, prior, slots[name].limits, self.model)
+        self.session.check_priors(priors, leaves)
 
     def redshift(self, theta: Array) -> Array:
         return self.values("redshift", theta)

@@ -29,13 +29,17 @@ def read_numbers(path: str | os.PathLike[str], layout: str) -> Array:
 
 def read_redshift(path: str | os.PathLike[str]) -> float | Tabulated:
     """A file that holds one redshift, or the two columns cumulative probability and redshift."""
-    numbers = read_numbers(path, LAYOUT)
+    return redshift_from(read_numbers(path, LAYOUT), str(path))
+
+
+def redshift_from(numbers: Array, source: str) -> float | Tabulated:
+    """The same for finite numbers shaped (rows, columns). `source` names them in errors."""
     if numbers.size == 1:
         return float(numbers.item())
     if numbers.shape[1] != 2 or len(numbers) < 2:
-        raise InputError(f"{path} has {len(numbers)} rows of {numbers.shape[1]} numbers. {LAYOUT}")
+        raise InputError(f"{source} has {len(numbers)} rows of {numbers.shape[1]} numbers. {LAYOUT}")
     if fault := _fault(*numbers.T):
-        raise InputError(f"{path} {fault}. {LAYOUT}")
+        raise InputError(f"{source} {fault}. {LAYOUT}")
     # Rounded quantiles can repeat a redshift.
     redshift, index = np.unique(numbers[:, 1], return_inverse=True)
     cumulative = np.bincount(index, numbers[:, 0]) / np.bincount(index)

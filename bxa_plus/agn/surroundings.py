@@ -49,8 +49,8 @@ def source_redshift(given: Any, spectra: Sequence[str], lo: float, hi: float) ->
 
 
 def _file_beside(spectra: Sequence[str], extension: str, layout: str) -> Path | None:
-    first, *others = [path for name in spectra if (path := Path(f"{name}.{extension}")).is_file()] or [None]
-    for other in others:
-        if first and other and not np.array_equal(read_numbers(first, layout), read_numbers(other, layout)):
-            raise InputError(f"{first} and {other} differ, but describe one source: remove one, or give the value.")
-    return first
+    paths = [path for name in spectra if (path := Path(f"{name}.{extension}")).is_file()]
+    for other in paths[1:]:
+        if not np.array_equal(read_numbers(paths[0], layout), read_numbers(other, layout)):
+            raise InputError(f"{paths[0]} and {other} differ, but describe one source: remove one, or give the value.")
+    return paths[0] if paths else None

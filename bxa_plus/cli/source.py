@@ -34,14 +34,15 @@ class Source:
 
     def problems(self, models: str) -> "dict[str, Problem]":
         from bxa_plus.agn.building import problems_on
+        from bxa_plus.session.dataset import Dataset
         from bxa_plus.session.files import band_of, load_spectrum
 
         chosen = self._geometries(models)
         files = [self._one_each(name) for name in ("background_file", "arf", "rmf")]
         needs_background = self.background.strip().lower() != "ignore"
-        datasets = {}
-        for number, (path, *companions) in enumerate(zip(self.spectra, *files, strict=True), 1):
-            dataset = load_spectrum(path, *companions, self.emin, self.emax, str(number), needs_background)
+        datasets: dict[int | str, Dataset] = {}
+        for number, (path, background, arf, rmf) in enumerate(zip(self.spectra, *files, strict=True), 1):
+            dataset = load_spectrum(path, background, arf, rmf, self.emin, self.emax, str(number), needs_background)
             band = "{:g}–{:g} keV".format(*band_of(dataset.data, self.emin, self.emax))
             treatment = "wstat" if self.background.strip().lower() == "wstat" else "smooth background model"
             treatment = treatment if dataset.backgrounds and needs_background else "no background"
