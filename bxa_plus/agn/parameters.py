@@ -51,7 +51,9 @@ def checked(key: str, given: Any, limits: Range, model: str) -> Prior | float:
     else:
         given = as_prior(given, key)
         # Truncation would hide a Gaussian in the wrong unit, of which only a tail is within the limits.
-        if limits.lo <= given.ppf(0.5) <= limits.hi and (prior := given.within(limits.lo, limits.hi)):
+        widest = RANGES.get(key, limits)
+        centred = not isinstance(given, Gaussian) or widest.lo <= given.mean <= widest.hi
+        if centred and (prior := given.within(limits.lo, limits.hi)):
             return prior
     unit = f" {key} is {UNITS[key]}." if key in UNITS else ""
     raise InputError(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,10 @@ def source_redshift(given: Any, spectra: Sequence[str], lo: float, hi: float) ->
     """A number or a prior within `lo` to `hi`, and notes on it. `given` may also be "free" or the name of a file."""
     if given is None:
         given = _file_beside(spectra, "z", "Write a redshift or its distribution in it.") or "free"
-    source = f"The redshift in {given}" if isinstance(given, os.PathLike) else "The redshift"
+    if isinstance(given, str):
+        with suppress(ValueError):
+            given = float(given)
+    source = f"The redshift in {given}" if isinstance(given, str | os.PathLike) else "The redshift"
     if isinstance(given, str) and given.strip().lower() == "free":
         given = RANGES["redshift"].default
     elif isinstance(given, str | os.PathLike):

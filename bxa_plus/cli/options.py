@@ -7,14 +7,6 @@ from typer import Argument, Option
 
 DEFAULT_MODELS = "powerlaw,wabs,wabs+scattering"
 
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 Spectra = Annotated[list[Path], Argument(help="PHA files of one source. Several are fitted jointly.")]
 Models = Annotated[
     str,
@@ -26,7 +18,7 @@ Models = Annotated[
 Redshift = Annotated[
     Any,
     Option(
-        parser=_number_or_text,
+        parser=str,
         metavar="Z",
         help="A number, a file of cumulative probability and redshift, or free. Default: SPECTRUM.z, or else free.",
     ),

@@ -164,6 +164,11 @@ def test_a_column_in_the_wrong_unit_is_refused(quasar, prior):
         build("wabs", priors={"log_nh": prior})
 
 
+def test_a_replaced_prior_is_checked_too(quasar):
+    with pytest.raises(bp.InputError, match="log10 of the column"):
+        build("wabs").with_priors({"log_nh": bp.Gaussian(10, 5)})
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [

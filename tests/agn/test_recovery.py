@@ -37,3 +37,13 @@ def test_true_values_rank_uniformly_unless_the_exposure_is_wrong(quasar):
     assert stats.kstest(ranks, "uniform").pvalue.min() > 1e-3
     brighter = problem.simulate(truth + np.array([0.1, 0, 0]), seed=2).astype(float)
     assert stats.kstest(ranks_of_truth(problem, truth, brighter, seed=3)[0][:, 1], "uniform").pvalue < 1e-3
+
+
+def test_the_reference_evidences_of_source_179_need_no_xspec(ui, real_data):
+    ui.load_pha(str(real_data / "chandra-cdfs-179/179.pi"))
+    ui.notice(0.5, 8)
+    # By quadrature and importance sampling of Sherpa's statistic with XSPEC's models.
+    references = {"powerlaw": -395.257, "wabs": -317.589, "wabs+scattering": -307.19}
+    problems = bp.agn.problems(list(references), background="wstat", priors={"log_norm": bp.Uniform(-8, -2)})
+    for name, result in bp.compare(problems, seed=1, workers=1).items():
+        assert result.log_evidence == pytest.approx(references[name], abs=4 * result.log_evidence_error + 0.01)
