@@ -34,6 +34,10 @@ class AgnOrigin:
     def fixed_redshift(self) -> float | None:
         return self.fixed.get("redshift")
 
+    @property
+    def source_terms(self) -> Sequence[Any]:
+        return self.session.source_terms
+
     def node(self, name: str) -> Node:
         """A parameter, whether it is free or fixed."""
         return Constant(self.fixed[name]) if name in self.fixed else Free(self.names.index(name))
