@@ -1,6 +1,7 @@
 """Proper one-dimensional priors, with SciPy's method names."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -313,6 +314,38 @@ def _scipy_family(name: str) -> Any:
 
     family = getattr(stats, name, None)
     return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
+
+
+class JointPrior:
+    """Independent priors for the last axis of an array. The flat ones are done together, since batches are small."""
+
+    def __init__(self, priors: Sequence[Prior]) -> None:
+        self._priors = priors
+        self._others = [column for column, prior in enumerate(priors) if not isinstance(prior, Uniform | LogUniform)]
+        self._logarithmic = np.flatnonzero([isinstance(prior, LogUniform) for prior in priors])
+        ends = np.array([(0, 1) if i in self._others else p.support() for i, p in enumerate(priors)], dtype=float)
+        self._lo, self._hi = ends.reshape(-1, 2).T
+        self._width = self._hi - self._lo
+        self._log_width = np.log(self._hi[self._logarithmic] / self._lo[self._logarithmic])
+
+    def ppf(self, u: Array) -> Array:
+        theta = self._flat(u)
+        for column in self._others:
+            theta[..., column] = self._priors[column].ppf(u[..., column])
+        return theta
+
+    def from_normal(self, z: Array) -> Array:
+        theta = self._flat(special.ndtr(z))
+        for column in self._others:
+            theta[..., column] = self._priors[column].from_normal(z[..., column])
+        return theta
+
+    def _flat(self, u: Array) -> Array:
+        theta = self._lo + u * self._width
+        theta[..., self._logarithmic] = self._lo[self._logarithmic] * np.exp(
+            u[..., self._logarithmic] * self._log_width
+        )
+        return np.minimum(theta, self._hi, out=theta)
 
 
 def as_prior(prior: Any, name: str) -> Prior:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,15 @@ from bxa_plus.storage import hdf5
 
 
 def load(path: str | os.PathLike[str], problem: Problem | Mapping[str, Problem] | None = None) -> Any:
-    """Open anything that `save` wrote.
+    """Open anything that `save` wrote, or the folder of a catalogue.
 
     A file cannot hold a user's function. Pass the `problem` again, or a dict of them for several models, if you need
     its likelihood.
     """
+    if Path(path).is_dir():
+        from bxa_plus.api.catalogue_results import CatalogueResults
+
+        return CatalogueResults(path)
     stored = hdf5.read(path)
     return stored if problem is None else _with_problems(stored, problem, path)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from ultranest.mlfriends import AffineLayer, MLFriends, ScalingLayer
-from ultranest.popstepsampler import PopulationSimpleSliceSampler, generate_differential_direction, slice_limit_to_scale
+from ultranest.popstepsampler import PopulationSimpleSliceSampler, slice_limit_to_scale
+from ultranest.stepfuncs import generate_cube_oriented_direction_scaled, generate_differential_direction
 
 from bxa_plus.arrays import Array
 
 BOOTSTRAPS = 2
-# Half the length of a slice, in units of the distance between two live points.
-SLICE_REACH = 1.0
+MAX_REGION_DIMENSION = 8
 # Keeps points strictly inside the unit cube, as UltraNest requires.
 EDGE = 2e-16
 
@@ -32,14 +32,17 @@ def seeded_global_generator(seed: np.random.SeedSequence) -> Iterator[None]:
         np.random.set_state(state)  # noqa: NPY002
 
 
+def has_collapsed(u: Array) -> bool:
+    """Whether the points have shrunk to the precision of floats."""
+    return not (np.ptp(u, axis=0) > 1e-13 * u.max(axis=0) + 1e-100).all()
+
+
 def region_around(u: Array) -> Any:
-    """The MLFriends region of these points, or None once they have collapsed to the precision of floats."""
-    if not (np.ptp(u, axis=0) > 1e-13 * u.max(axis=0) + 1e-100).all():
+    """The MLFriends region of these points, or None if they have too many dimensions or lie in a plane."""
+    if u.shape[1] > MAX_REGION_DIMENSION:
         return None
     try:
-        layer = AffineLayer() if u.shape[1] > 1 else ScalingLayer()
-        layer.optimize(u, u)
-        region = MLFriends(u, layer)
+        region = _bare_region(u, AffineLayer() if u.shape[1] > 1 else ScalingLayer())
         region.maxradiussq, region.enlarge = region.compute_enlargement(nbootstraps=BOOTSTRAPS)
         region.create_ellipsoid()
     except (AssertionError, np.linalg.LinAlgError):
@@ -47,27 +50,37 @@ def region_around(u: Array) -> Any:
     return region if np.isfinite(region.ellipsoid_axes).all() else None
 
 
+def _bare_region(u: Array, layer: Any) -> Any:
+    layer.optimize(u, u)
+    return MLFriends(u, layer)
+
+
 def from_region(region: Any, n: int) -> Array:
-    """About n points that are uniform in the region."""
-    found, tried, count = [], 0, 0
-    while count < n and tried < 200 * n:
-        attempts = int(min((n - count) * 1.2 * (tried + 2) / (count + 1), 20 * n)) + 8
-        # The ellipsoid is cheapest until it dwarfs the cube, as it does at first in many dimensions.
-        sample = region.sample_from_wrapping_ellipsoid
-        if region.vol_prefactor * np.prod(region.ellipsoid_axlens * np.sqrt(region.enlarge)) > 1:
-            sample = region.sample_from_boundingbox
-        found.append(sample(attempts))
-        tried, count = tried + attempts, count + len(found[-1])
-    return np.concatenate(found)[:n]
+    """Up to n points that are uniform in the region."""
+    # The ellipsoid is cheaper to draw from than the cube, unless it is the larger of the two.
+    small = region.vol_prefactor * np.prod(region.ellipsoid_axlens * np.sqrt(region.enlarge)) < 1
+    sample = region.sample_from_wrapping_ellipsoid if small else region.sample_from_boundingbox
+    found = sample(2 * n)
+    if len(found) < 0.8 * n:
+        found = np.concatenate([found, sample(min(2 * n * (n - len(found)) // (len(found) + 1), 20 * n))])
+    return found[:n]
+
+
+def _directions(u: Array, region: Any, scale: float = 1) -> Array:
+    """Differences of live points follow ridges. Steps along an axis keep few points from collapsing into a plane."""
+    along_axes = 3 * generate_cube_oriented_direction_scaled(u, region, scale)
+    use_axis = np.random.random((len(u), 1)) < 1 / 3  # noqa: NPY002
+    return np.where(use_axis, along_axes, generate_differential_direction(u, region, scale))
 
 
 def by_slices(
-    region: Any, u: Array, values: Array, threshold: float, n: int, steps: int, log_likelihood: LogLikelihood
+    guide: Array, u: Array, values: Array, threshold: float, n: int, steps: int, log_likelihood: LogLikelihood
 ) -> tuple[Array, Array]:
-    """n points by slice sampling, starting from the live points `u`, which are above the threshold."""
-    sampler = PopulationSimpleSliceSampler(
-        n, steps, generate_differential_direction, scale=SLICE_REACH, slice_limit=slice_limit_to_scale, max_it=30
-    )
+    """n points by slice sampling from the points `u`, which are above the threshold. `guide` sets the directions."""
+    region = _bare_region(guide, ScalingLayer())
+    # It only enters a diagnostic that we do not read.
+    region.maxradiussq = 1.0
+    sampler = PopulationSimpleSliceSampler(n, steps, _directions, slice_limit=slice_limit_to_scale, max_it=30)
     first = sampler.__next__(region, threshold, u, values, np.asarray, log_likelihood)
     points, _, found = zip(first[:3], *sampler.prepared_samples, strict=True)
     return np.clip(points, 1e-300, 1 - EDGE), np.array(found)

@@ -15,8 +15,11 @@ from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import laplace_mixture
 from bxa_plus.evidence.target import Target, log_prior
 from bxa_plus.evidence.weights import effective_size, flattened, log_mean_and_error, pareto_k, relative, resample
+from bxa_plus.likelihood.protocols import EXACT
 
 DEFENCE_SHARE = 0.12
+# Points below this share of the mean weight together hold less than this share of the evidence.
+NEGLIGIBLE_SHARE = 0.01
 GOOD_EFFICIENCY = 0.3
 MAX_PARETO_K = 0.6
 # A heavy-looking tail is harmless while no point outweighs this many of the wanted effective samples.
@@ -108,3 +111,28 @@ def refine(
 def typical_points(sample: Sample, n: int, rng: np.random.Generator) -> Array:
     chosen = resample(relative(sample.log_weights)[0], n, rng)
     return np.take_along_axis(sample.z, chosen[..., None], axis=1)
+
+
+def sharpened(target: Target, sample: Sample, wanted: int, checked: Array, tolerance: float) -> Sample:
+    """The sample with the exact likelihood, in place of the approximation that it was drawn with.
+
+    If the two differ by a constant at the `checked` points, within `tolerance`, that constant is added. Otherwise
+    the points that carry weight are evaluated again.
+    """
+    if target.precision == EXACT:
+        return sample
+    exact = target.exact
+    with np.errstate(invalid="ignore"):
+        offsets = exact.log_likelihood(checked) - target.log_likelihood(checked)
+        close = np.ptp(offsets, axis=1) < tolerance
+    sample = sample.shifted(np.nan_to_num(offsets.mean(axis=1), posinf=0, neginf=0))
+    if close.all():
+        return sample
+    values, log_weights = sample.log_likelihood.copy(), sample.log_weights.copy()
+    for row in np.flatnonzero(~close):
+        weights = relative(log_weights[row])[0]
+        heavy = np.flatnonzero(weights > NEGLIGIBLE_SHARE * weights.mean())
+        change = exact[np.array([row])].log_likelihood(sample.z[None, row, heavy])[0] - values[row, heavy]
+        values[row, heavy] += change
+        log_weights[row, heavy] += change
+    return judge(sample.z, values, log_weights, int(0.8 * wanted))

@@ -9,7 +9,7 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.climb import Peaks
-from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
+from bxa_plus.evidence.importance import Effort, Sample, refine, sharpened, typical_points
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import find_peaks, laplace_masses, outer_starts
 from bxa_plus.evidence.nested import NestedRun
@@ -67,10 +67,12 @@ def plan_for(problem: Problem, level: int, live_points: int | None) -> Plan:
     fewest = 4 * d + 16
     if live_points is not None and not (isinstance(live_points, int) and 2 <= live_points <= MAX_LIVE_POINTS):
         raise InputError(f"live_points={live_points!r} is not usable: give {fewest} to {MAX_LIVE_POINTS}, or None.")
-    size = max(live_points or (48 if frugal else 100), fewest)
+    size = max(live_points or (48 if frugal else max(100, 8 * d)), fewest)
     pilot = max(400 if frugal else 800, 6 * d * d) * more
     effort = Effort(1000 if frugal else 2500, pilot, max(30_000 * more, 8 * pilot), 24 * (level + 1), 12 + 4 * level)
-    return Plan(4 if level else 2, size * more, max(d, 3) * (level + 1), more, (64 if frugal else 160) * more, effort)
+    return Plan(
+        4 if level else 2, size * more, (2 + d // 2) * (level + 1), more, (64 if frugal else 160) * more, effort
+    )
 
 
 def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: Supervisor) -> tuple[Evidence, Problem]:
@@ -92,12 +94,13 @@ def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: 
             cloud, log_weights = _merged(runs)
             _, sample, proposal = next(refine(target, cloud[None], log_weights[None], peaks, plan.effort, rng))
             checked = typical_points(sample, CHECKED_POINTS, rng)
-            offsets = target.exact_minus_ours(checked)[0]
+            was_sound = sample.is_sound[0]
+            sample = sharpened(target, sample, plan.effort.effective_samples, checked, 2 * POSTERIOR_TOLERANCE)
         except OutOfTimeError:
             return _unfinished(problem, supervisor, seed), problem
         known = peaks.z[0, np.argsort(-peaks.height[0])[: min(np.isfinite(peaks.height).sum(), 16)]]
 
-        if not np.abs(offsets - offsets.mean()).max() <= POSTERIOR_TOLERANCE or abs(offsets.mean()) > 0.1:
+        if not sample.is_sound[0] and len(precisions) > 1 and (was_sound or level):
             precisions.pop(0)
         elif (safer := without_failing_shortcuts(problem, problem.from_normal(checked[0]))) is not problem:
             problem = safer
@@ -108,7 +111,6 @@ def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: 
             level += 1
 
     diagnostics = _nested_diagnostics(runs, supervisor) | {"peaks": _significant_peaks(peaks), "escalations": level}
-    sample = sample.shifted(offsets.mean(keepdims=True))
     return evidence_of(problem, sample, doubts, proposal, tuple(runs), diagnostics, seed), problem
 
 
@@ -163,17 +165,17 @@ def _doubts(sample: Sample, proposal: Mixture, runs: Sequence[NestedRun]) -> tup
             f"Pareto k = {sample.pareto_k[0]:.2f})"
         )
     nested, error = _nested_estimate(runs)
-    if nested > log_evidence + 4 * error + 0.3:
+    if nested > log_evidence + 4 * error + 0.3 + max(run.bias for run in runs):
         doubts.append(f"nested sampling finds more evidence (ln Z = {nested:.2f} ± {error:.2f})")
     z, log_weights = _merged(runs)
-    heavy = log_weights > log_evidence - 12
-    if heavy.any():
-        values = np.concatenate([run.log_likelihood for run in runs])[heavy]
-        would_weigh = values + log_prior(z[heavy]) - proposal.log_density(z[None, heavy])[0] - log_evidence
-        # One draw at such a point would have raised the evidence by a fifth.
-        unseen = np.exp(np.minimum(log_weights[heavy] - log_evidence, 5))[would_weigh > np.log(sample.z.shape[1] / 5)]
-        if unseen.sum() > 2 * sample.error[0]:
-            doubts.append("nested sampling found a part of the posterior that importance sampling does not reach")
+    weights = normalised(log_weights)
+    heavy = weights > 1e-7
+    values = np.concatenate([run.log_likelihood for run in runs])[heavy]
+    would_weigh = values + log_prior(z[heavy]) - proposal.log_density(z[None, heavy])[0] - log_evidence
+    # One draw at such a point would have raised the evidence by a fifth.
+    unseen = weights[heavy][would_weigh > np.log(sample.z.shape[1] / 5)].sum() * np.exp(min(nested - log_evidence, 0))
+    if unseen > 2 * sample.error[0]:
+        doubts.append("nested sampling found a part of the posterior that importance sampling does not reach")
     return tuple(doubts)
 
 
@@ -192,7 +194,7 @@ def _nested_diagnostics(runs: Sequence[NestedRun], supervisor: Supervisor) -> di
     estimate, error = _nested_estimate(runs)
     return {
         "nested_log_evidence": estimate,
-        "nested_log_evidence_error": error,
+        "nested_log_evidence_error": float(np.hypot(error, max(run.bias for run in runs) / 2)),
         "nested_runs": len(runs),
         "live_points": runs[0].size,
         "likelihood_calls": supervisor.calls,

@@ -7,7 +7,7 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.evidence.bank import SCAN_POINTS, Banks
-from bxa_plus.evidence.importance import Effort, Sample, refine, typical_points
+from bxa_plus.evidence.importance import Effort, Sample, refine, sharpened, typical_points
 from bxa_plus.evidence.integrate import Evidence, evidence_of, integrate
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import find_peaks
@@ -19,7 +19,7 @@ from bxa_plus.likelihood.shortcut_check import without_failing_shortcuts
 
 ROUTES = ("shared bank", "refined in step", "nested sampling")
 IN_STEP_POINTS = 2**14
-PRECISION_TOLERANCE = 0.03
+PRECISION_TOLERANCE = 0.05
 
 
 class Posteriors(NamedTuple):
@@ -52,11 +52,12 @@ def integrate_many(
         sets = np.flatnonzero([first == precision for first in first_precisions])
         target = Target(problem, data[sets], precision)
         for rows, sample, route in _by_importance(target, guide, effective_samples, rng):
-            offsets = target[rows].exact_minus_ours(typical_points(sample, 2, rng))
-            good = sample.is_sound & (np.ptp(offsets, axis=1) < PRECISION_TOLERANCE)
-            if good.any():
-                pending[done := sets[rows[good]]] = False
-                found = sample.of(good).shifted(offsets[good].mean(axis=1))
+            sample = sharpened(
+                target[rows], sample, effective_samples, typical_points(sample, 4, rng), PRECISION_TOLERANCE
+            )
+            if sample.is_sound.any():
+                pending[done := sets[rows[sample.is_sound]]] = False
+                found = sample.of(sample.is_sound)
                 points = found.z, found.log_likelihood, found.log_weights
                 yield Posteriors(done, found.log_evidence, found.error, found.is_sound, *points, route)
     for index in np.flatnonzero(pending):
@@ -69,16 +70,10 @@ def integrate_quickly(problem: Problem, seed: int, effective_samples: int = 1000
         rng = np.random.default_rng([seed, 2])
         target = Target(problem, problem.data[None], problem.precisions(problem.data)[0])
         _, sample, route = next(_by_importance(target, None, effective_samples, rng))
-        checked = typical_points(sample, 4, rng)
-        offsets = target.exact_minus_ours(checked)
-        if (
-            sample.is_sound[0]
-            and np.ptp(offsets) < PRECISION_TOLERANCE
-            and without_failing_shortcuts(problem, problem.from_normal(checked[0])) is problem
-        ):
-            return evidence_of(
-                problem, sample.shifted(offsets.mean(axis=1)), (), None, (), {"route": route}, seed
-            ), problem
+        checked = typical_points(sample, 12, rng)
+        sample = sharpened(target, sample, effective_samples, checked, PRECISION_TOLERANCE)
+        if sample.is_sound[0] and without_failing_shortcuts(problem, problem.from_normal(checked[0])) is problem:
+            return evidence_of(problem, sample, (), None, (), {"route": route}, seed), problem
     return integrate(problem, seed, None, Supervisor(Workers()))
 
 

@@ -13,7 +13,14 @@ from scipy.special import ndtri
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
-from bxa_plus.evidence.constrained import EDGE, by_slices, from_region, region_around, seeded_global_generator
+from bxa_plus.evidence.constrained import (
+    EDGE,
+    by_slices,
+    from_region,
+    has_collapsed,
+    region_around,
+    seeded_global_generator,
+)
 from bxa_plus.evidence.mixture import OUTSIDE
 from bxa_plus.evidence.target import Target, log_prior
 from bxa_plus.evidence.weights import normalised, relative
@@ -23,6 +30,8 @@ from bxa_plus.storage.records import record
 REMAINDER = 1.0
 MAX_STEPS = 3000
 CALLS_PER_SLICE = 3.0
+# The most that a step was seen to add to ln Z, on problems of known evidence with 5 to 30 parameters.
+SLICE_BIAS = 0.12
 FULL_ENOUGH = 0.85
 MAX_INVALID_DRAWS = 200_000
 # Users mark impossible points with floors such as -1e100.
@@ -48,6 +57,7 @@ class NestedRun:
     variance: Array
     live: int = 0
     steps: int = 0
+    sliced_steps: int = 0
     calls: int = 0
     efficiency: float = 0.5
     finished: bool = False
@@ -69,6 +79,11 @@ class NestedRun:
     def error(self) -> float:
         weights = normalised(self.log_weights)
         return float(np.sqrt(weights @ self.variance + weights @ weights))
+
+    @property
+    def bias(self) -> float:
+        """How much too high short slice-sampling chains may leave ln Z."""
+        return SLICE_BIAS * self.sliced_steps
 
 
 def _log_sum(values: Array) -> float:
@@ -144,7 +159,7 @@ def _step(target: Target, run: NestedRun) -> NestedRun:
     u, scores = run.u[dead:], run.score[dead:]
     best = run.log_weights[-1]
     converged = best + np.log(run.live) < _log_sum(run.log_weights[:first_live]) + np.log(REMAINDER)
-    if converged or not len(u) or run.steps > MAX_STEPS or (region := region_around(run.u[-kept:])) is None:
+    if converged or not len(u) or run.steps > MAX_STEPS or has_collapsed(guide := run.u[-kept:]):
         return replace(run, finished=True)
     log_volume = run.log_volume[-1] - _from_cube(target, u[-1:])[1][0] + np.log(len(u))
     variance = run.variance[-1] + 1 / len(u) - 1 / run.live
@@ -155,18 +170,23 @@ def _step(target: Target, run: NestedRun) -> NestedRun:
         calls += len(points)
         return _evaluate(target, points)
 
-    efficiency, survivors = run.efficiency, len(u)
-    while len(u) < FULL_ENOUGH * run.size and efficiency * CALLS_PER_SLICE * run.slice_steps > 1:
-        if not len(tried := from_region(region, int((run.size - len(u)) / efficiency) + 1)):
+    efficiency, survivors, worst = run.efficiency, len(u), 1 / (CALLS_PER_SLICE * run.slice_steps)
+    region = region_around(guide) if efficiency > worst else None
+    while region is not None and len(u) < FULL_ENOUGH * run.size and efficiency > worst:
+        wanted = int((run.size - len(u)) / efficiency) + 1
+        if len(tried := from_region(region, wanted)) < wanted / 4:
+            efficiency = worst / 2
             break
         tried_scores = counted(tried)
         above = tried_scores > threshold
         u, scores = np.vstack([u, tried[above]]), np.append(scores, tried_scores[above])
         efficiency = (len(u) - survivors + 1) / (calls + 1)
-    if len(u) < FULL_ENOUGH * run.size:
-        walked, walked_scores = by_slices(region, u, scores, threshold, run.size - len(u), run.slice_steps, counted)
+    if sliced := len(u) < FULL_ENOUGH * run.size:
+        walked, walked_scores = by_slices(guide, u, scores, threshold, run.size - len(u), run.slice_steps, counted)
         u, scores = np.vstack([u, walked]), np.append(scores, walked_scores)
         # Regions often work again once the live points have settled in the peak.
         efficiency *= 1.3
     run = _with_live(target, run, dead, u, scores, log_volume, variance)
-    return replace(run, calls=run.calls + calls, efficiency=float(min(efficiency, 0.5)))
+    return replace(
+        run, calls=run.calls + calls, sliced_steps=run.sliced_steps + sliced, efficiency=min(efficiency, 0.5)
+    )

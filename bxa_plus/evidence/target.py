@@ -50,12 +50,9 @@ class Target:
     def log_density(self, z: Array) -> Array:
         return self.log_likelihood(z) + log_prior(z)
 
-    def exact_minus_ours(self, z: Array) -> Array:
-        """What the working precision costs in ln L."""
-        if self.precision == EXACT:
-            return np.zeros(z.shape[:2])
-        with np.errstate(invalid="ignore"):
-            return self.problem.surface(self.data)(self.problem.from_normal(z)) - self.log_likelihood(z)
+    @property
+    def exact(self) -> "Target":
+        return Target(self.problem, self.data, EXACT, self._surface_of)
 
     @cached_property
     def flat(self) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from bxa_plus.arrays import Array
-from bxa_plus.likelihood.folding import Prediction
 from bxa_plus.likelihood.protocols import SharedPoints
+from bxa_plus.likelihood.reduction import Prediction
 from bxa_plus.likelihood.statistics import Poisson, Wstat, truncate
 
 PIECE_CELLS = 2**17

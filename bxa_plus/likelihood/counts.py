@@ -12,8 +12,9 @@ from bxa_plus.errors import InputError
 from bxa_plus.likelihood.background import Smooth, SmoothBackground
 from bxa_plus.likelihood.background_curve import BackgroundSpectrum
 from bxa_plus.likelihood.count_surface import CountSurface
-from bxa_plus.likelihood.folding import FoldedModel, FunctionModel, Prediction
+from bxa_plus.likelihood.folding import FoldedModel, FunctionModel
 from bxa_plus.likelihood.protocols import EXACT, Leaf, Precision, Surface
+from bxa_plus.likelihood.reduction import Prediction
 from bxa_plus.likelihood.statistics import Poisson, Wstat
 from bxa_plus.storage.records import frozen_copy, record
 

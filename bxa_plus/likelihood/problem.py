@@ -16,7 +16,7 @@ from bxa_plus.likelihood.counts import CountsLikelihood, Segment, whole_counts
 from bxa_plus.likelihood.folding import FunctionModel
 from bxa_plus.likelihood.function import OBSERVED, FunctionLikelihood
 from bxa_plus.likelihood.protocols import EXACT, FINE, ROUGH, Origin, Precision, Surface
-from bxa_plus.priors import Gaussian, Prior, as_prior, prior_within
+from bxa_plus.priors import Gaussian, JointPrior, Prior, as_prior, prior_within
 from bxa_plus.storage.records import frozen_copy, record
 
 if TYPE_CHECKING:
@@ -81,11 +81,11 @@ class Problem:
 
     def transform(self, u: ArrayLike) -> Array:
         """Parameters from points of the unit cube."""
-        return self._each_prior("ppf", self._rows(u))
+        return self._joint.ppf(self._rows(u))
 
     def from_normal(self, z: Array) -> Array:
         """Parameters from standard normal coordinates, shaped (..., d)."""
-        return self._each_prior("from_normal", z)
+        return self._joint.from_normal(z)
 
     def log_likelihood(self, theta: ArrayLike) -> Array:
         """ln L with its −ln n! terms, or −wstat/2."""
@@ -112,15 +112,21 @@ class Problem:
         problem.__dict__["_surfaces"] = self._surfaces
         return problem
 
+    def column(self, parameter: Any) -> int | None:
+        """The column of a source parameter, given by name or as Sherpa's own, or None if there is no such."""
+        name = str(getattr(parameter, "fullname", parameter)).lstrip(".")
+        if not isinstance(parameter, str) and f"{name}_2" in self.names:
+            raise InputError(f"Several parameters are called {name}: refer to them as '{name}' and '{name}_2'.")
+        return self.names.index(name) if name in self.names[: self.source_size] else None
+
     def with_priors(self, priors: Mapping[Any, Any]) -> "Problem":
         """The same problem with other priors for some parameters, given by name or as Sherpa's own."""
         changed = list(self.priors)
         for key, given in priors.items():
-            name = str(getattr(key, "fullname", key)).lstrip(".")
-            if name not in self.names[: self.source_size] or (not isinstance(key, str) and f"{name}_2" in self.names):
+            if (column := self.column(key)) is None:
                 known = ", ".join(self.names[: self.source_size])
-                raise InputError(f"{name} does not name one free parameter: choose from {known}.")
-            column = self.names.index(name)
+                raise InputError(f"{getattr(key, 'fullname', key)} is not a free parameter: choose from {known}.")
+            name = self.names[column]
             changed[column] = prior_within(given, name, *(self.limits[column] if self.limits else (-np.inf, np.inf)))
         problem = replace(self, priors=tuple(changed))
         if self.origin is not None:
@@ -196,11 +202,9 @@ class Problem:
     def _surfaces(self) -> dict[Precision, Callable[[Array], Surface]]:
         return {}
 
-    def _each_prior(self, method: str, points: Array) -> Array:
-        theta = np.empty(points.shape)
-        for column, prior in enumerate(self.priors):
-            theta[..., column] = getattr(prior, method)(points[..., column])
-        return theta
+    @cached_property
+    def _joint(self) -> JointPrior:
+        return JointPrior(self.priors)
 
     def _rows(self, values: ArrayLike) -> Array:
         rows = np.atleast_2d(np.asarray(values, dtype=float))
@@ -217,7 +221,7 @@ def prior_draws(priors: Sequence[Prior], n: int) -> Array:
     """Fixed draws, the first of which is the median."""
     z = np.random.default_rng(0).standard_normal((n, len(priors)))
     z[:1] = 0
-    return np.array([prior.from_normal(column) for prior, column in zip(priors, z.T, strict=True)]).T.reshape(z.shape)
+    return JointPrior(priors).from_normal(z)
 
 
 def _named(priors: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[Prior, ...]]:

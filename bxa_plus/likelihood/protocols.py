@@ -29,6 +29,9 @@ class Expression(Protocol):
     def take(self, bins: Array) -> "Expression":
         """The same model on the bins with these indices."""
 
+    def on_bins(self, lo: Array, hi: Array) -> "Expression | None":
+        """The same model on other energy bins, or None if some component is tied to its grid."""
+
     def leaves(self) -> Sequence["Leaf"]:
         """The components that it is made of."""
 
@@ -82,6 +85,10 @@ class Origin(Protocol):
 
     def check_priors(self, priors: Sequence[Any], leaves: Sequence[Leaf]) -> None:
         """Raise InputError if these priors take a component beyond its limits or its table."""
+
+    @property
+    def source_terms(self) -> Sequence[Any]:
+        """The terms of the source alone, without any background model. There are none for a full model."""
 
     def flux(self, theta: Array, lo: Array, hi: Array, part: Any, dataset: Any, photons: bool) -> Array:
         """erg or photons per cm² and second, between each row's `lo` and `hi` in observed keV."""

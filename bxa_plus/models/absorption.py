@@ -121,6 +121,11 @@ class Wabs(Absorber):
 
 
 class MeasuredAbsorber(Absorber):
+    _settings: dict[str, Any]
+
+    def settings(self) -> dict[str, Any]:
+        return self._settings
+
     def __init__(self, name: str, xspec_model: str, abundances: str) -> None:
         self._curve = curve_name(xspec_model, abundances)
         super().__init__(name)
@@ -136,6 +141,7 @@ class Tbabs(MeasuredAbsorber):
     """
 
     def __init__(self, name: str = "tbabs", abundances: str = "wilm", grains: bool = True) -> None:
+        self._settings = {"abundances": abundances, "grains": grains}
         super().__init__(name, "tbabs" if grains else "ztbabs", abundances)
 
 
@@ -146,4 +152,5 @@ class Phabs(MeasuredAbsorber):
     """
 
     def __init__(self, name: str = "phabs", abundances: str = "angr") -> None:
+        self._settings = {"abundances": abundances}
         super().__init__(name, "phabs", abundances)

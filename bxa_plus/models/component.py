@@ -14,7 +14,10 @@ Value = float | Array
 
 
 class Kernel(Protocol):
-    """A component on a fixed set of energy bins, as a storable record. The bins need not touch each other."""
+    """A component on a fixed set of energy bins, as a storable record with the fields `lo` and `hi`.
+
+    The bins need not touch each other.
+    """
 
     def __call__(self, *values: Value) -> Array:
         """The component for one value per Sherpa parameter, in float64. Broadcasts to (n, bins)."""

@@ -25,6 +25,9 @@ class Node:
     def take(self, bins: Array) -> "Node":
         return self.mapped(lambda operand: operand.take(bins))
 
+    def on_bins(self, lo: Array, hi: Array) -> "Node | None":
+        return None
+
     def leaves(self) -> Sequence[Any]:
         return ()
 
@@ -42,6 +45,9 @@ class Constant(Node):
     def take(self, bins: Array) -> Node:
         return Constant(self.value[bins]) if isinstance(self.value, np.ndarray) else self
 
+    def on_bins(self, lo: Array, hi: Array) -> Node | None:
+        return None if isinstance(self.value, np.ndarray) else self
+
 
 def constant(value: Any) -> Constant:
     return Constant(frozen_copy(np.ravel(value)) if np.size(value) > 1 else float(np.ravel(value)[0]))
@@ -53,6 +59,9 @@ class Free(Node):
 
     def __call__(self, theta: Array) -> Array:
         return theta[:, self.column, None]
+
+    def on_bins(self, lo: Array, hi: Array) -> Node:
+        return self
 
 
 def single_precision(values: Array) -> Array:
@@ -78,6 +87,10 @@ class Operation(Node):
 
     def mapped(self, change: Callable[[Node], Node]) -> Node:
         return operation(self.function, *map(change, self.operands))
+
+    def on_bins(self, lo: Array, hi: Array) -> Node | None:
+        operands = [moved for operand in self.operands if (moved := operand.on_bins(lo, hi)) is not None]
+        return operation(self.function, *operands) if len(operands) == len(self.operands) else None
 
     def leaves(self) -> Sequence[Any]:
         return [leaf for operand in self.operands for leaf in operand.leaves()]
@@ -137,3 +150,6 @@ class Batched(Evaluated):
 
     def take(self, bins: Array) -> Node:
         return replace(self, kernel=self.kernel.take(bins))
+
+    def on_bins(self, lo: Array, hi: Array) -> Node:
+        return replace(self, kernel=replace(self.kernel, lo=lo, hi=hi))

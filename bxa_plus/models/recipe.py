@@ -11,7 +11,7 @@ from bxa_plus.models.component import BatchedComponent, in_kev
 from bxa_plus.models.expression import Batched, Node, Operation, columns, constant
 from bxa_plus.models.sherpa_component import Grid, Looped, SherpaComponent
 from bxa_plus.models.shortcuts import with_shortcut
-from bxa_plus.priors import Prior
+from bxa_plus.priors import JointPrior, Prior
 from bxa_plus.storage.records import record
 
 # Ranges of parameters reach this many standard deviations into an unbounded prior.
@@ -37,9 +37,7 @@ class Component(Node):
 def extreme_draws(priors: Sequence[Prior], reach: float) -> Array:
     """Parameter sets at random corners of the prior, and inside it."""
     corners = np.random.default_rng(0).choice([-reach, reach], (256, len(priors)))
-    for column, prior in enumerate(priors):
-        corners[:, column] = prior.from_normal(corners[:, column])
-    return np.vstack([corners, prior_draws(priors, 256)])
+    return np.vstack([JointPrior(priors).from_normal(corners), prior_draws(priors, 256)])
 
 
 class Gridder:

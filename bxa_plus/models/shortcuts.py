@@ -53,6 +53,9 @@ class Shortcut(Evaluated):
     def take(self, bins: Array) -> Node:
         return replace(self, fast=self.fast.take(bins), plain=self.plain.take(bins))
 
+    def on_bins(self, lo: Array, hi: Array) -> Node | None:
+        return self.fast.on_bins(lo, hi)
+
     def without(self, shortcuts: Sequence[Leaf]) -> Node:
         return self.plain if any(self is shortcut for shortcut in shortcuts) else self
 

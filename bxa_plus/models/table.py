@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sherpa.models.model import ArithmeticModel
@@ -86,10 +86,14 @@ class TableModel(BatchedComponent):
     """An additive, multiplicative or exponential table model, with the parameters of Sherpa's load_xstable_model.
 
     The file says whether it is additive. If it is not, `exponential` reads it as optical depths (XSPEC's etable).
+    A stored result passes the `checksum` that the file had.
     """
 
-    def __init__(self, path: str | os.PathLike[str], name: str = "table", exponential: bool = False) -> None:
-        table = open_table(os.path.abspath(os.path.expanduser(path)))
+    def __init__(
+        self, path: str | os.PathLike[str], name: str = "table", exponential: bool = False, checksum: str | None = None
+    ) -> None:
+        path = os.path.abspath(os.path.expanduser(path))
+        table = open_table(path) if checksum is None else open_unchanged(path, checksum)
         if exponential and table.additive:
             raise InputError(f"The table {table.path} is additive (ADDMODEL), so load it without exponential=True.")
         check_spectra(table)
@@ -101,6 +105,9 @@ class TableModel(BatchedComponent):
         for par in {par.name.lower(): par for par in pars if par.name not in taken}.values():
             setattr(self, par.name, par)
         super().__init__(name, pars)
+
+    def settings(self) -> dict[str, Any]:
+        return {"path": self._path, "exponential": self._exponential, "checksum": self._checksum}
 
     def kernel(self, lo: Array, hi: Array) -> TableKernel:
         # XSPEC rounds the edges so, which shows beside a narrow line. Those of a response are single precision already.

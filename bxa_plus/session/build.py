@@ -36,6 +36,7 @@ class Modelled:
     dataset: Dataset
     model: Any
     source: Any = None
+    has_background_model: bool = False
 
 
 def build_problem(
@@ -50,10 +51,15 @@ def build_problem(
     gridder = Gridder(draws, extreme_draws(translator.priors, REACH))
     datasets = [spectrum.dataset for spectrum in spectra]
     starts = np.cumsum([0, *(dataset.counts.size for dataset in datasets)]).tolist()
+    terms, source_terms = [], []
     with np.errstate(all="ignore"):
-        terms = [
-            t for r, d, start in zip(recipes, datasets, starts, strict=False) for t in terms_of(r, d, gridder, start)
-        ]
+        for spectrum, recipe, start in zip(spectra, recipes, starts, strict=False):
+            terms += (found := terms_of(recipe, spectrum.dataset, gridder, start))
+            if spectrum.source is not None:
+                if spectrum.has_background_model:
+                    alone = translator.model(spectrum.dataset.folded(spectrum.source))
+                    found = terms_of(alone, spectrum.dataset, gridder, start)
+                source_terms += found
     frozen = [c for c in translator.components.values() if all(isinstance(a, Constant) for a in c.arguments)]
     model = FoldedModel(tuple(terms), starts[-1], tuple(component.sherpa.name for component in frozen))
 
@@ -70,7 +76,7 @@ def build_problem(
         problem = with_smooth_background(problem, background)
     problem = without_failing_shortcuts(problem, problem.prior_draws(CHECKED_DRAWS), PRIOR_TOLERANCE)
     sources = {s.dataset.label: translator.model(s.source) for s in spectra if s.source is not None}
-    return replace(problem, origin=SessionOrigin.of(translator, sources, _energy_grids(datasets)))
+    return replace(problem, origin=SessionOrigin.of(translator, sources, _energy_grids(datasets), source_terms))
 
 
 def _energy_grids(datasets: Sequence[Dataset]) -> dict[str, EnergyGrid]:

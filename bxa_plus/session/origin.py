@@ -10,6 +10,7 @@ from sherpa.models.parameter import CompositeParameter
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
+from bxa_plus.likelihood.folding import Term
 from bxa_plus.likelihood.protocols import Leaf
 from bxa_plus.models.expression import Batched, Constant, Node, operation
 from bxa_plus.models.flux import EnergyGrid, band_flux
@@ -34,13 +35,16 @@ class SessionOrigin:
     grids: dict[str, EnergyGrid]
     components: tuple[Component, ...]
     links: tuple[Link, ...]
+    source_terms: tuple[Term, ...]
 
     cosmology = None
 
     @classmethod
-    def of(cls, translator: Translator, sources: dict[str, Node], grids: dict[str, EnergyGrid]) -> "SessionOrigin":
+    def of(
+        cls, translator: Translator, sources: dict[str, Node], grids: dict[str, EnergyGrid], terms: Sequence[Term]
+    ) -> "SessionOrigin":
         names = {name: parameter.fullname for name, parameter in zip(translator.names, translator.free, strict=True)}
-        origin = cls(names, sources, grids, tuple(translator.components.values()), translator.links)
+        origin = cls(names, sources, grids, tuple(translator.components.values()), translator.links, tuple(terms))
         _LIVE_PARAMETERS[origin] = [weakref.ref(parameter) for parameter in translator.free]
         return origin
 

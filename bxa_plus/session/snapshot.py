@@ -53,7 +53,7 @@ def from_session(
                 f'use set_source with background="{choice}", or pass background="auto".'
             )
         model = dataset.folded(source) if forced else ui.get_model(data_id)
-        spectra += [Modelled(dataset, model, source), *background_models]
+        spectra += [Modelled(dataset, model, source, bool(background_models)), *background_models]
         if dataset.backgrounds and source is not None and not background_models and choice != "ignore":
             unmodelled.append(dataset)
 

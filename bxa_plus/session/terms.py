@@ -11,7 +11,6 @@ from bxa_plus.likelihood.folding import Term
 from bxa_plus.models.expression import Constant, Node, Operation, combined, operands_of
 from bxa_plus.models.folded import Folded
 from bxa_plus.models.recipe import Component, Gridder
-from bxa_plus.models.sherpa_component import Grid
 from bxa_plus.session.dataset import Dataset
 from bxa_plus.session.response import fold_through, rebinning, scale_columns
 from bxa_plus.session.translate import Response
@@ -22,7 +21,7 @@ OPAQUE = 1e-60
 
 def terms_of(recipe: Node, dataset: Dataset, gridder: Gridder, first_bin: int) -> list[Term]:
     pieces = list(_linear_pieces(recipe, 1.0, dataset, gridder))
-    reached = sum(np.abs(matrix).sum(axis=1) for matrix, _, _ in pieces) > 0
+    reached = sum(abs(matrix @ np.ones(matrix.shape[1])) for matrix, _, _ in pieces) > 0
     if (orphans := ~reached & (dataset.counts > 0)).any():
         segment = dataset.segment
         raise InputError(
@@ -30,7 +29,7 @@ def terms_of(recipe: Node, dataset: Dataset, gridder: Gridder, first_bin: int) -
             f"between {segment.lo[orphans].min():.4g} and {segment.hi[orphans].max():.4g} {segment.unit}. "
             "No model can explain them: restrict the band with notice(), or --emin and --emax."
         )
-    terms = [_term(matrix, source, grid, gridder, first_bin) for matrix, source, grid in pieces]
+    terms = [_term(*piece, dataset, gridder, first_bin) for piece in pieces]
     return [term for term in terms if term is not None]
 
 
@@ -48,11 +47,11 @@ def _is_number(recipe: Node, gridder: Gridder) -> bool:
 
 def _linear_pieces(
     recipe: Node, channel_factor: Any, dataset: Dataset, gridder: Gridder
-) -> Iterator[tuple[sparse.csr_array, Node, Grid]]:
-    """Matrices to the fitted bins, each with the recipe that it acts on and that recipe's grid."""
+) -> Iterator[tuple[sparse.csr_array, Node, Response | None]]:
+    """Matrices to the fitted bins, each with the recipe that it acts on and the response that it comes from."""
     if isinstance(recipe, Response):
         matrix = dataset.folding(recipe.arf, recipe.rmf, channel_factor * np.asarray(recipe.channel_factor))
-        yield _on_own_grid(matrix, recipe), recipe.source, recipe.grid
+        yield _on_own_grid(matrix, recipe), recipe.source, recipe
         return
     if _has_response(recipe):
         if len(summands := operands_of(recipe, "add")) > 1:
@@ -66,10 +65,10 @@ def _linear_pieces(
         if len(folded) == 1 < len(factors) == len(folded + fixed + numbers):
             for factor in fixed:
                 channel_factor = channel_factor * factor.value
-            for matrix, source, grid in _linear_pieces(folded[0], channel_factor, dataset, gridder):
-                yield matrix, combined("multiply", [*numbers, source]), grid
+            for matrix, source, response in _linear_pieces(folded[0], channel_factor, dataset, gridder):
+                yield matrix, combined("multiply", [*numbers, source]), response
             return
-    yield scale_columns(dataset.binning, channel_factor), _with_responses_placed(recipe, dataset, gridder), dataset.grid
+    yield scale_columns(dataset.binning, channel_factor), _with_responses_placed(recipe, dataset, gridder), None
 
 
 def _on_own_grid(matrix: sparse.csr_array, response: Response) -> sparse.csr_array:
@@ -85,11 +84,19 @@ def _with_responses_placed(recipe: Node, dataset: Dataset, gridder: Gridder) -> 
         return recipe.mapped(lambda operand: _with_responses_placed(operand, dataset, gridder))
     channels = scale_columns(sparse.csr_array(sparse.identity(dataset.data.size)), recipe.channel_factor)
     matrix = _on_own_grid(fold_through(channels, recipe.arf, recipe.rmf, dataset.title), recipe)
-    term = _term(matrix, recipe.source, recipe.grid, gridder, 0)
+    term = _term(matrix, recipe.source, recipe, dataset, gridder, 0)
     return Constant(0.0) if term is None else Folded(term)
 
 
-def _term(matrix: sparse.csr_array, recipe: Node, grid: Grid, gridder: Gridder, first_bin: int) -> Term | None:
+def _term(
+    matrix: sparse.csr_array,
+    recipe: Node,
+    response: Response | None,
+    dataset: Dataset,
+    gridder: Gridder,
+    first_bin: int,
+) -> Term | None:
+    grid = dataset.grid if response is None else response.grid
     weight = np.ones(matrix.shape[1])
     bins = np.flatnonzero(np.bincount(matrix.indices, matrix.data != 0, matrix.shape[1]))
     factors = operands_of(recipe, "multiply")
@@ -101,7 +108,8 @@ def _term(matrix: sparse.csr_array, recipe: Node, grid: Grid, gridder: Gridder, 
     if not bins.size:
         return None
     expression = combined("multiply", [gridder(factor, grid, bins) for factor in free] or [Constant(1.0)])
-    return Term(scale_columns(matrix[:, bins], weight[bins]), expression, first_bin)
+    energies = None if response is None else np.array(response.energies, dtype=float)[:, bins]
+    return Term(scale_columns(matrix[:, bins], weight[bins]), expression, first_bin, energies)
 
 
 def _is_frozen(recipe: Node) -> bool:
