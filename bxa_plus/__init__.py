@@ -6,14 +6,16 @@ from typing import Any
 # Each name is imported when it is first used, which keeps `import bxa_plus` light.
 _NAMES = {
     "api.calibration": ("Calibration", "calibrate"),
-    "api.truth": ("Truth",),
     "api.catalogue": ("fit_catalogue",),
+    "api.catalogue_results": ("CatalogueResults",),
     "api.combination": ("combine",),
     "api.comparison": ("Comparison", "compare"),
     "api.fitting": ("fit",),
+    "api.lines": ("line_search",),
     "api.loading": ("load",),
     "api.p_values": ("ppp",),
     "api.result": ("Result",),
+    "api.truth": ("Truth",),
     "errors": ("InputError",),
     "likelihood.background": ("Smooth",),
     "likelihood.problem": ("Problem",),

@@ -4,8 +4,11 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bxa_plus.api.comparison import Comparison, compare
 from bxa_plus.api.result import Result
+from bxa_plus.arrays import Array
 from bxa_plus.calibration.engine import Fitted
 from bxa_plus.calibration.runs import Run
 from bxa_plus.errors import InputError
@@ -54,3 +57,9 @@ def null_and_alternative(null: Result, alternative: Result, call: str, workers: 
     """The two results, checked to be of the same data and given the same modes of the background."""
     pair = {"null": checked_result(null, call), "alternative": checked_result(alternative, call)}
     return compare(pair, null.evidence.seed, workers, progress=False)
+
+
+def posterior_draws(result: Result, n: int, rng: np.random.Generator) -> Array:
+    """Fewer if each costs a call of Sherpa, or much memory."""
+    n = n // 4 if result.problem.is_looped or result.problem.data.size > 20_000 else n
+    return result.evidence.theta[result.evidence.draws(n, rng)]

@@ -1,0 +1,1 @@
+"""The search for a line on a fitted continuum."""
