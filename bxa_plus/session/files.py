@@ -1,8 +1,11 @@
 """Load a spectrum from its files, without touching Sherpa's session."""
 
+import copy
+import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,8 @@ BANDS = {
     ("EROSITA", ""): (0.2, 8.0),
     ("NUSTAR", ""): (3.0, 78.0),
 }
+OPTION_OF_KEYWORD = {"BACKFILE": "--background-file", "ANCRFILE": "--arf", "RESPFILE": "--rmf"}
+REMEMBERED_RMFS = 16
 
 
 def load_spectrum(
@@ -36,30 +41,47 @@ def load_spectrum(
     emax: float | None = None,
     label: str = "1",
     needs_background: bool = True,
+    before_reading: Callable[[Path], Any] = lambda path: None,
 ) -> Dataset:
-    """Files that are not given come from the header. Bad channels are dropped and grouping is undone."""
-    data = _read(io.read_pha, path, "spectrum")
+    """Files that are not given come from the header. Bad channels are dropped and grouping is undone.
+
+    Spectra with the same RMF file share its matrix. `before_reading` is told of every file that is used.
+    """
+
+    def read(reader: Callable[[Path], Any], file: FilePath, kind: str) -> Any:
+        before_reading(Path(file))
+        return _read(reader, Path(file), kind)
+
+    data, named = read(_read_pha, path, "spectrum")
     if not isinstance(data, DataPHA):
         raise InputError(f"{path} holds {len(data)} spectra: load it in Sherpa and use the Python interface.")
-    if background is not None:
-        for background_id in list(data.background_ids):
-            data.delete_background(background_id)
-        data.set_background(_read(lambda name: io.read_pha(name, use_background=True), background, "background"))
-    if arf is not None:
-        data.set_arf(_read(io.read_arf, arf, "ARF"))
-    if rmf is not None:
-        data.set_rmf(_read(io.read_rmf, rmf, "RMF"))
-    found = {
-        "BACKFILE": data.background_ids or not needs_background,
-        "ANCRFILE": data.get_arf(),
-        "RESPFILE": data.get_rmf(),
-    }
-    _refuse_missing_files(path, [keyword for keyword, loaded in found.items() if not loaded])
+    arf, rmf = arf or _named_file(path, named, "ANCRFILE"), rmf or _named_file(path, named, "RESPFILE")
+    data.set_response(arf and read(_read_arf, arf, "ARF"), rmf and read(_read_rmf, rmf, "RMF"))
+
+    backgrounds = [] if background else [data.get_background(i) for i in data.background_ids]
+    for background_id in list(data.background_ids):
+        data.delete_background(background_id)
+    for inside in backgrounds:
+        inside.set_response(*data.get_response())
+    if needs_background and (background := background or _named_file(path, named, "BACKFILE")):
+        regions, named = read(functools.partial(_read_pha, is_background=True), background, "background")
+        own_arf, own_rmf = (_beside(background, named[keyword]) for keyword in ("ANCRFILE", "RESPFILE"))
+        for region in [regions] if isinstance(regions, DataPHA) else reversed(regions):
+            # Only a model of the background uses these.
+            region.set_response(
+                read(_read_arf, own_arf, "ARF") if own_arf else data.get_arf(),
+                read(_read_rmf, own_rmf, "RMF") if own_rmf else data.get_rmf(),
+            )
+            backgrounds.insert(0, region)
 
     data.grouped = False
     dataset = Dataset(data, label)
     dataset.require_response()
-    _refuse_several_matrices(data.get_rmf())
+    for background_id, region in enumerate(backgrounds, 1):
+        if region.size != data.size:
+            raise InputError(f"{region.name} has {region.size} channels and {path} {data.size}: give its background.")
+        region.grouped = False
+        data.set_background(region, background_id)
     lo, hi = band_of(data, emin, emax)
     data.units = "energy"
     data.notice(lo, hi)
@@ -85,38 +107,78 @@ def band_of(data: DataPHA, emin: float | None, emax: float | None) -> tuple[floa
     return lo, hi
 
 
-def _read(reader: Callable[[str], Any], path: FilePath, kind: str) -> Any:
-    if not Path(path).is_file():
+def _read(reader: Callable[[Path], Any], path: Path, kind: str) -> Any:
+    if not path.is_file():
         raise InputError(f"The {kind} {path} does not exist: check the path.")
-    # Sherpa narrates what it reads and skips what it cannot. We check the outcome instead.
-    with SherpaVerbosity("ERROR"), warnings.catch_warnings(action="ignore"):
+    # Sherpa narrates what it reads. We check the outcome instead.
+    with SherpaVerbosity("ERROR"), warnings.catch_warnings(action="ignore"), _astropy_backend():
         try:
-            return reader(os.fspath(path))
+            return reader(path)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(f"{path} cannot be read as an OGIP {kind} ({error}): check or remake the file.") from error
 
 
-def _refuse_missing_files(path: FilePath, keywords: list[str]) -> None:
-    """Going on without a file that the header names would give a wrong answer."""
+@contextmanager
+def _astropy_backend() -> Iterator[None]:
+    """CIAO's own backend cannot take a file that astropy has opened."""
+    from sherpa.astro.io import pyfits_backend
+
+    before, io.backend = io.backend, pyfits_backend
+    try:
+        yield
+    finally:
+        io.backend = before
+
+
+def _read_pha(path: Path, is_background: bool = False) -> tuple[Any, dict[str, str]]:
+    """The spectrum alone, and the files that its header names, which Sherpa would read again for every source."""
     from astropy.io import fits
 
-    options = {"BACKFILE": "--background-file", "ANCRFILE": "--arf", "RESPFILE": "--rmf"}
-    header = fits.getheader(path, 1) if keywords else {}
-    for keyword in keywords:
-        if (name := str(header.get(keyword, "")).strip()).lower() not in ("", "none"):
+    with fits.open(path, memmap=False) as file:
+        block = file["SPECTRUM" if "SPECTRUM" in file else 1]
+        if is_background and block.header.get("HDUCLAS2") != "BKG":
+            # Chandra's catalogue keeps the background behind the source, in the same file.
+            block = next((other for other in file if other.header.get("HDUCLAS2") == "BKG"), block)
+        named = {keyword: str(block.header.pop(keyword, None)).strip() for keyword in OPTION_OF_KEYWORD}
+        return io.read_pha(file, use_background=block is not file[1] and is_background), named
+
+
+def _read_arf(path: Path) -> Any:
+    return io.read_arf(os.fspath(path))
+
+
+def _read_rmf(path: Path) -> Any:
+    status = path.stat()
+    # Sherpa's filters rebind a response's attributes, but never write into its arrays.
+    return copy.copy(_remembered_rmf(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns)))
+
+
+@functools.lru_cache(REMEMBERED_RMFS)
+def _remembered_rmf(path: Path, version: tuple[int, ...]) -> Any:
+    from astropy.io import fits
+
+    with fits.open(path, memmap=False) as file:
+        if (count := sum(hdu.name in ("MATRIX", "SPECRESP MATRIX") for hdu in file)) > 1:
             raise InputError(
-                f"{path} names {name} as its {keyword}, which is missing or unreadable: "
-                f"put it beside the spectrum, or give {options[keyword]}."
+                f"The RMF {path} holds {count} matrices, of which Sherpa reads only the first: "
+                "make a response with a single matrix."
             )
+        return io.read_rmf(file)
 
 
-def _refuse_several_matrices(rmf: Any) -> None:
-    from astropy.io import fits
+def _beside(spectrum: FilePath, name: str) -> Path | None:
+    """Archives compress files without changing the headers that name them."""
+    candidates = [] if name.lower() in ("", "none") else [Path(spectrum).parent / (name + end) for end in ("", ".gz")]
+    return next((path for path in candidates if path.is_file()), None)
 
-    if rmf is not None:
-        with fits.open(rmf.name) as file:
-            if (count := sum(hdu.name in ("MATRIX", "SPECRESP MATRIX") for hdu in file)) > 1:
-                raise InputError(
-                    f"The RMF {rmf.name} holds {count} matrices, of which Sherpa reads only the first: "
-                    "make a response with a single matrix."
-                )
+
+def _named_file(spectrum: FilePath, named: dict[str, str], keyword: str) -> Path | None:
+    """Going on without a file that the header names would give a wrong answer."""
+    if (path := _beside(spectrum, name := named[keyword])) is None and name.lower() not in ("", "none"):
+        raise InputError(
+            f"{spectrum} names {name} as its {keyword}, which is missing: "
+            f"put it beside the spectrum, or give {OPTION_OF_KEYWORD[keyword]}."
+        )
+    return path

@@ -1,0 +1,1 @@
+"""Many sources: catalogues, their storage and their combined evidence."""

@@ -1,0 +1,34 @@
+"""Every executor gives the catalogue of a single local worker."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+import bxa_plus as bp
+from tests.survey.made_up import differences
+from tests.survey.test_resuming import command
+
+
+def test_a_dask_cluster_of_processes(reference, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(processes=True, **options) as cluster:
+        sources = reference.folder / "sources.csv"
+        table = bp.fit_catalogue(sources, tmp_path, executor=cluster.scheduler_address, **reference.options)
+    assert not differences(table, reference.table)
+
+
+def test_the_ranks_of_mpiexec(reference, tmp_path):
+    if shutil.which("mpiexec") is None:
+        pytest.skip("mpiexec is not installed")
+    pytest.importorskip("mpi4py")
+    # Open MPI refuses root and small machines unless it is told otherwise. Other MPIs ignore these.
+    allowed = ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe")
+    environment = os.environ | {f"OMPI_{name}": "1" for name in allowed}
+    environment |= {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "OMPI_MCA_btl": "self,vader"}
+    arguments = ["mpiexec", "-n", "3", *command(reference.folder, tmp_path, "--seed", "5")]
+    ended = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=300)
+    assert (ended.returncode, ended.stdout.count("6 sources")) == (0, 1), ended.stderr
+    assert not differences(bp.load(tmp_path).table, reference.table)
