@@ -357,6 +357,8 @@ def as_prior(prior: Any, name: str) -> Prior:
             f"The prior of {name} is {prior!r}, which is not a distribution. "
             "Use Uniform, LogUniform, Gaussian, Tabulated or a frozen SciPy distribution."
         )
+    if getattr(prior, "numargs", 0):
+        raise InputError(f"The prior of {name} is a SciPy family, not a frozen distribution: give it its arguments.")
     lo, hi = prior.support()
     if np.ndim(lo) or not lo < hi:
         raise InputError(f"The SciPy distribution for {name} has invalid or several arguments: give one valid set.")

@@ -12,6 +12,7 @@ from ultranest.stepfuncs import generate_cube_oriented_direction_scaled, generat
 from bxa_plus.arrays import Array
 
 BOOTSTRAPS = 2
+VOLUME_MARGIN = 1.25
 MAX_REGION_DIMENSION = 8
 # Keeps points strictly inside the unit cube, as UltraNest requires.
 EDGE = 2e-16
@@ -43,8 +44,12 @@ def region_around(u: Array) -> Any:
         return None
     try:
         region = _bare_region(u, AffineLayer() if u.shape[1] > 1 else ScalingLayer())
-        region.maxradiussq, region.enlarge = region.compute_enlargement(nbootstraps=BOOTSTRAPS)
+        radius, region.enlarge = region.compute_enlargement(nbootstraps=BOOTSTRAPS)
         region.create_ellipsoid()
+        # So few bootstraps can leave out the outermost point, and a region that is too small inflates ln Z.
+        offsets, margin = u - region.ellipsoid_center, VOLUME_MARGIN ** (2 / u.shape[1])
+        outermost = (offsets @ region.ellipsoid_invcov * offsets).sum(axis=1).max()
+        region.maxradiussq, region.enlarge = radius * margin**2, max(region.enlarge, outermost) * margin
     except (AssertionError, np.linalg.LinAlgError):
         return None
     return region if np.isfinite(region.ellipsoid_axes).all() else None
@@ -76,11 +81,19 @@ def _directions(u: Array, region: Any, scale: float = 1) -> Array:
 def by_slices(
     guide: Array, u: Array, values: Array, threshold: float, n: int, steps: int, log_likelihood: LogLikelihood
 ) -> tuple[Array, Array]:
-    """n points by slice sampling from the points `u`, which are above the threshold. `guide` sets the directions."""
+    """n points by slice sampling from the points `u` above the threshold, or none if walkers cannot move.
+
+    `guide` sets the directions.
+    """
     region = _bare_region(guide, ScalingLayer())
     # It only enters a diagnostic that we do not read.
     region.maxradiussq = 1.0
     sampler = PopulationSimpleSliceSampler(n, steps, _directions, slice_limit=slice_limit_to_scale, max_it=30)
-    first = sampler.__next__(region, threshold, u, values, np.asarray, log_likelihood)
+    try:
+        first = sampler.__next__(region, threshold, u, values, np.asarray, log_likelihood)
+    except AssertionError as error:
+        if "never moved" not in str(error):
+            raise
+        return u[:0], values[:0]
     points, _, found = zip(first[:3], *sampler.prepared_samples, strict=True)
     return np.clip(points, 1e-300, 1 - EDGE), np.array(found)

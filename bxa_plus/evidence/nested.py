@@ -183,6 +183,8 @@ def _step(target: Target, run: NestedRun) -> NestedRun:
         efficiency = (len(u) - survivors + 1) / (calls + 1)
     if sliced := len(u) < FULL_ENOUGH * run.size:
         walked, walked_scores = by_slices(guide, u, scores, threshold, run.size - len(u), run.slice_steps, counted)
+        if not len(walked):
+            return replace(run, calls=run.calls + calls, finished=True)
         u, scores = np.vstack([u, walked]), np.append(scores, walked_scores)
         # Regions often work again once the live points have settled in the peak.
         efficiency *= 1.3

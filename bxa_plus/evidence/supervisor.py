@@ -21,6 +21,8 @@ from bxa_plus.storage.records import record
 
 # Nested sampling reports back after this many seconds, and a checkpoint is written at most as often.
 INTERVAL = 1.0
+# Writing checkpoints takes at most this share of the time.
+SAVE_SHARE = 0.05
 
 Progress = Callable[[str], None]
 
@@ -110,7 +112,7 @@ class Supervisor:
         if self._path:
             start = time.perf_counter()
             hdf5.write(self._path, self._state, overwrite=True)
-            self._next_save = time.perf_counter() + max(INTERVAL, 20 * (time.perf_counter() - start))
+            self._next_save = time.perf_counter() + max(INTERVAL, (time.perf_counter() - start) / SAVE_SHARE)
 
     def _tick(self) -> None:
         if self._progress:

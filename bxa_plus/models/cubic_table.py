@@ -14,6 +14,8 @@ from bxa_plus.storage.records import record
 FLOOR = 1e-44
 # Closer to the floor, single precision has lost its digits.
 TRUSTED = np.log(1e-30)
+# Some models drop abruptly to zero far down their exponential tail.
+DYNAMIC_RANGE = np.log(1e14)
 MAX_AXIS_NODES = 257
 MAX_NODES = 2000
 MAX_CELLS = 2e7
@@ -70,8 +72,10 @@ def _logarithm(values: Array) -> Array:
 
 
 def _errors(guess: Array, truth: Array) -> Array:
-    trusted = ~(truth < TRUSTED)
-    return np.where(trusted, np.abs(guess - truth), 0).sum(axis=1) / np.maximum(trusted.sum(axis=1), 1)
+    """The mean error over the bins that matter, or a tenth of the largest, since a line fills few bins."""
+    trusted = ~(truth < np.maximum(TRUSTED, np.quantile(truth, 0.9, axis=1, keepdims=True) - DYNAMIC_RANGE))
+    errors = np.where(trusted, np.abs(guess - truth), 0)
+    return np.maximum(errors.sum(axis=1) / np.maximum(trusted.sum(axis=1), 1), errors.max(axis=1) / 10)
 
 
 def _adapt_nodes(along: Function, lo: float, hi: float, tolerance: float) -> Array | None:
@@ -79,8 +83,9 @@ def _adapt_nodes(along: Function, lo: float, hi: float, tolerance: float) -> Arr
     values = along(nodes)
     middles = (nodes[1:] + nodes[:-1]) / 2
     half_width = (hi - lo) / 6
-    while middles.size:
-        if nodes.size + middles.size > MAX_AXIS_NODES or not np.isfinite(values).all() or half_width < 1e-4 * (hi - lo):
+    # A kink or a small jump never converges, but ever less of the prior lies near it.
+    while middles.size and half_width > 1e-4 * (hi - lo):
+        if nodes.size + middles.size > MAX_AXIS_NODES or not np.isfinite(values).all():
             return None
         truth = along(middles)
         rough = middles[~(_errors(_interpolate([nodes], values, [middles]), truth) <= tolerance)]

@@ -36,8 +36,12 @@ class Component(Node):
 
 def extreme_draws(priors: Sequence[Prior], reach: float) -> Array:
     """Parameter sets at random corners of the prior, and inside it."""
-    corners = np.random.default_rng(0).choice([-reach, reach], (256, len(priors)))
-    return np.vstack([JointPrior(priors).from_normal(corners), prior_draws(priors, 256)])
+    ends = JointPrior(priors).from_normal(np.outer([-reach, reach], np.ones(len(priors))))
+    # An end that is all but reached is taken exactly, since zero is not a small positive number.
+    support = np.array([prior.support() for prior in priors], dtype=float).reshape(-1, 2).T
+    ends = np.where(np.abs(ends - support) < 1e-5 * (ends[1] - ends[0]), support, ends)
+    corners = np.where(np.random.default_rng(0).random((256, len(priors))) < 0.5, *ends)
+    return np.vstack([corners, prior_draws(priors, 256)])
 
 
 class Gridder:

@@ -45,6 +45,9 @@ class SherpaComponent:
         for part in parts:
             if isinstance(part, ArithmeticModel) and not isinstance(part, CompositeModel):
                 part.cache = 0
+        for parameter in live.pars:
+            parameter.unlink()
+            parameter.set(min=parameter.hard_min, max=parameter.hard_max)
         xspec = sys.modules.get(XSPEC)
         state = _xspec_state() if xspec and any(isinstance(part, xspec.XSModel) for part in parts) else None
         kind, integrate = type(model), bool(getattr(model, "integrate", True))
@@ -77,6 +80,8 @@ class SherpaComponent:
             for row in map(tuple, values.tolist()):
                 if row not in done:
                     try:
+                        if self.settings is None:
+                            self._assign(row)
                         done[row] = np.array(calc(list(row), *grid), dtype=float, ndmin=1)
                     except Exception as error:
                         raise InputError(
@@ -85,6 +90,12 @@ class SherpaComponent:
                         ) from error
         rows = np.array([done[tuple(row)] for row in values.tolist()])
         return np.broadcast_to(rows, (len(values), grid[0].size)) if rows.shape[1:] == (1,) else rows
+
+    def _assign(self, row: tuple[float, ...]) -> None:
+        """Pile-up, and some users' models, read the parameters themselves and not the values that they are passed."""
+        for parameter, value in zip(self.model.pars, row, strict=True):
+            if parameter.link is not None or parameter.val != value:
+                parameter.val = value
 
 
 def _settings(model: Any) -> dict[str, Any] | None:

@@ -133,6 +133,8 @@ class _Probe:
         (lo, hi), argument = self.ranges[axis], self.arguments[axis]
         anchor = hi if abs(hi) > abs(lo) else lo
         scaled = self._fixed(axis, anchor)
+        if (self._fixed(axis, lo)._truth == self._fixed(axis, hi)._truth).all():
+            return scaled.explain()
         if _same(scaled._truth * self.examples[:3, [axis]] / anchor, self._truth):
             if not (rest := scaled.explain()):
                 return None

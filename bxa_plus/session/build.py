@@ -121,5 +121,5 @@ def _check_against_sherpa(model: FoldedModel, spectra: Sequence[Modelled], free:
     if not np.allclose(ours, theirs, rtol=1e-4, atol=1e-6 * np.abs(theirs).max() + 1e-30):
         raise InputError(
             f"The model {spectra[0].model.name} does not give Sherpa's counts when it is evaluated from a copy. "
-            "Each component's calc must depend on its arguments alone, not on live parameters or random numbers."
+            "Each component's calc must depend on its own parameters alone, not on others or on random numbers."
         )

@@ -1,4 +1,4 @@
-"""The stated error against the true miss, on the hard problems: `python -m tests.benchmarks.hard_posteriors [seeds]`."""
+"""Stated errors against true misses on the hard problems: `python -m tests.benchmarks.hard_posteriors [seeds]`."""
 
 import sys
 
