@@ -1,5 +1,6 @@
 """Is there a line, and how strong could one be?"""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -162,7 +163,7 @@ def _described(tail: Tail) -> str:
 
 def line_search(
     result: Result,
-    energy: float | tuple[float, float] | None = None,
+    energy: float | Sequence[float] | None = None,
     width: float | None = None,
     redshift: float | None = None,
     *,
@@ -218,7 +219,7 @@ def line_search(
     return LineSearch(*setting, columns, found, local, upcrossings, search.is_profile, doubts, tuple(warnings))
 
 
-def _span(energy: float | tuple[float, float] | None) -> tuple[float, float] | None:
+def _span(energy: float | Sequence[float] | None) -> tuple[float, float] | None:
     if energy is None:
         return None
     ends = np.atleast_1d(np.asarray(energy, dtype=float))

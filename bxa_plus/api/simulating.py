@@ -14,6 +14,7 @@ from bxa_plus.calibration.runs import Run
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.supervisor import problem_identity
 from bxa_plus.evidence.workers import Workers, run_job
+from bxa_plus.likelihood.problem import Problem
 from bxa_plus.report.progress import progress_bar
 from bxa_plus.storage.fingerprint import fingerprint
 
@@ -23,18 +24,18 @@ CheckpointPath = str | os.PathLike[str] | None
 
 def simulating(
     job: Callable[[Run], T],
-    results: Iterable[Result],
+    models: Iterable[Result | Problem],
     settings: Any,
     seed: int | None,
     workers: int | None,
     progress: bool | None,
     checkpoint: CheckpointPath,
 ) -> T:
-    """A checkpoint serves only the same `results` and `settings`."""
-    results = list(results)
+    """A checkpoint serves only the same `models` and `settings`."""
+    parts = [(one.problem, one.evidence.theta) if isinstance(one, Result) else (one, None) for one in models]
 
     def identity() -> str:
-        return fingerprint(([(problem_identity(r.problem), r.evidence.theta) for r in results], settings))
+        return fingerprint(([(problem_identity(problem), theta) for problem, theta in parts], settings))
 
     def with_run(pool: Workers) -> T:
         with progress_bar("Simulations", progress) as update:

@@ -12,6 +12,7 @@ from bxa_plus.calibration.runs import Block, Run, blocks_of
 from bxa_plus.errors import InputError
 
 CONTRASTS = ("likelihood_ratio", "bayes_factor")
+TIE_ERRORS = 6.0
 
 
 class Contrast(Protocol):
@@ -48,26 +49,32 @@ class LikelihoodRatio:
         return 2 * _difference(found.log_likelihood, found.reliable)
 
 
-class BayesFactor(NamedTuple):
+class BayesFactor:
     """ln B10."""
 
-    pair: Sequence[engine.Fitted]
+    tolerance = 0.0
 
-    @property
-    def tolerance(self) -> float:
-        return 0.0
+    def __init__(self, pair: Sequence[engine.Fitted]) -> None:
+        self._pair, self._seen = pair, dict[float, float]()
 
     def of_data(self, data: Array, run: Run) -> float:
         rngs = (np.random.default_rng([run.seed, model, 0, 1]) for model in range(2))
         found = [
             list(engine.checked_posteriors(model, data[None], rng, False))[-1]
-            for model, rng in zip(self.pair, rngs, strict=True)
+            for model, rng in zip(self._pair, rngs, strict=True)
         ]
-        return float(_difference(*np.hstack([(one.log_evidence, one.reliable) for one in found])))
+        parts = np.hstack([(one.log_evidence, one.error, one.reliable) for one in found])[:, None]
+        return float(self._tied(*parts, engine.data_sums(data[None]))[0])
 
     def of_replicates(self, generator: Replicates, numbers: range, run: Run, stage: str) -> Array:
-        found = engine.evidences_of_replicates([generator], self.pair, numbers, run, stage)
-        return _difference(found.log_evidence[0], found.reliable[0])
+        found = engine.evidences_of_replicates([generator], self._pair, numbers, run, stage)
+        return self._tied(found.log_evidence[0], found.error[0], found.reliable[0], found.data_sums[0])
+
+    def _tied(self, log_evidence: Array, error: Array, reliable: Array, data_sums: Array) -> Array:
+        """Few counts often repeat exactly. They must get one value, or the noise of ln Z would break their tie."""
+        values = _difference(log_evidence, reliable)
+        first = np.array([self._seen.setdefault(*pair) for pair in zip(data_sums.tolist(), values, strict=True)])
+        return np.where(np.abs(values - first) < TIE_ERRORS * np.hypot(*error.T), first, values)
 
 
 class UsersStatistic(NamedTuple):

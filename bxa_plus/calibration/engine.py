@@ -88,8 +88,9 @@ def evidences_of_replicates(
 
 
 def data_sums(data: Array) -> Array:
-    flat = data.reshape(len(data), -1)
-    return (flat * np.arange(1, flat.shape[1] + 1)).sum(axis=1)
+    """A number that tells data sets apart."""
+    flat = data.reshape(len(data), data[0].size)
+    return (flat * np.log(np.arange(flat.shape[1]) + np.pi)).sum(axis=1)
 
 
 def _evidence_block(job: _Job, block: Block) -> Array:

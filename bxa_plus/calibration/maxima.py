@@ -38,7 +38,7 @@ class Search(NamedTuple):
 
     @classmethod
     def planned(cls, problem: Problem, guide: Mixture | None, pilot: Array, alike: bool = True) -> "Search":
-        """Search the first few data sets thoroughly. If they are `alike` and each has one maximum, one climb will do."""
+        """Search the first data sets thoroughly. If they are `alike` and each has one maximum, one climb will do."""
         if not (d := len(problem.names)):
             return cls(problem, np.empty((1, 0)), False)
         rng, box = np.random.default_rng(0), Box(problem)
@@ -48,7 +48,7 @@ class Search(NamedTuple):
             z[: size // 4] = rng.permutation(guide.draw(size // 4, rng)[0])
         wide = box.from_normal(z)
         pilot = pilot[: LOOPED_PILOT_SETS if problem.is_looped else PILOT_SETS]
-        precision = problem.precisions(pilot[np.argmax(pilot.reshape(len(pilot), -1).sum(axis=1))])[0]
+        precision = problem.precisions(max(pilot, key=np.sum))[0]
         x, height, _ = cls(problem, wide, True)._climber(pilot, precision)(slice(None))
         with np.errstate(invalid="ignore"):
             below = height.max(axis=1, keepdims=True) - height

@@ -27,7 +27,7 @@ def partial_log_weights(generator: Replicates, contrast: Contrast, observed: flo
     for number in range(ROUNDS if generator.problem.names else 0):
         pilot = replace(generator, seed=(*generator.seed, number), log_weights=log_weights)
         values.append(contrast.of_replicates(pilot, range(ROUND_SIZE), run, f"partial posterior {number + 1}"))
-        points.append(pilot.between(0, ROUND_SIZE)[0])
+        points.append(pilot.parameters(ROUND_SIZE))
         known = ~np.isnan(statistic := np.concatenate(values))
         # Values within the tolerance of zero are one value: that of an alternative that adds nothing.
         score = _normal_scores(np.where(np.abs(statistic) <= contrast.tolerance, 0, statistic)[known])

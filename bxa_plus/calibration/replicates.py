@@ -54,7 +54,15 @@ class Replicates:
         theta, data = (np.concatenate(parts)[start % BATCH :][: stop - start] for parts in zip(*batches, strict=True))
         return theta, data.astype(float)
 
+    def parameters(self, n: int) -> Array:
+        """The true parameters of the first `n` replicates."""
+        return np.concatenate([self._truths(number)[0] for number in range(-(-n // BATCH))])[:n]
+
     def _batch(self, number: int) -> tuple[Array, Array]:
+        theta, rng = self._truths(number)
+        return theta, self.faults.with_outliers(self.problem, self._simulated.simulate(theta, rng), rng)
+
+    def _truths(self, number: int) -> tuple[Array, np.random.Generator]:
         rng = np.random.default_rng([*self.seed, number])
         if self.posterior is None:
             theta = self.problem.from_normal(rng.standard_normal((BATCH, len(self.problem.names))))
@@ -62,7 +70,7 @@ class Replicates:
             theta = self.posterior.theta[np.searchsorted(self._cumulative, rng.random(BATCH))]
         for name, value in self.values.items():
             theta[:, self.problem.names.index(name)] = value
-        return theta, self.faults.with_outliers(self.problem, self._simulated.simulate(theta, rng), rng)
+        return theta, rng
 
 
 def checked_choice(option: str, value: str, choices: tuple[str, ...]) -> str:

@@ -31,6 +31,16 @@ class SimulationCheckpoint:
     blocks: dict[str, Array]
 
 
+def stored_checkpoint(path: str | os.PathLike[str] | None) -> SimulationCheckpoint | None:
+    if not (path and Path(path).exists()):
+        return None
+    if not isinstance(stored := hdf5.read(path), SimulationCheckpoint):
+        raise InputError(
+            f"{path} is not a checkpoint of simulations, and would be lost: give checkpoint= another name."
+        )
+    return stored
+
+
 class Run:
     """One call's seed, workers, progress and checkpoint."""
 
@@ -44,10 +54,7 @@ class Run:
     ) -> None:
         self._workers, self._progress, self._path, self._next_write = workers, progress, checkpoint, 0.0
         self._state = SimulationCheckpoint(identity() if checkpoint else "", checked_seed(seed), {})
-        if checkpoint and Path(checkpoint).exists():
-            stored = hdf5.read(checkpoint)
-            if not isinstance(stored, SimulationCheckpoint):
-                raise InputError(f"{checkpoint} is not a checkpoint of simulations: give checkpoint= another name.")
+        if stored := stored_checkpoint(checkpoint):
             if stored.identity != self._state.identity or seed not in (None, stored.seed):
                 raise InputError(
                     f"The checkpoint {checkpoint} is of other simulations: the fits, the truth or the seed have "

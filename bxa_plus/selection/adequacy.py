@@ -1,18 +1,17 @@
 """Signs that a model does not describe its data, whatever its evidence."""
 
 import numpy as np
-from scipy.special import xlogy
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import MissingModelError
 from bxa_plus.evidence.integrate import Evidence
-from bxa_plus.likelihood.counts import CountsLikelihood, ProfiledBackground
+from bxa_plus.likelihood.counts import CountsLikelihood
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.priors import LogUniform
+from bxa_plus.selection.misfit import Misfit, p_values
+from bxa_plus.selection.predictive import Predictive, counts_likelihood
 
-REPLICATES = 400
-# The spectrum is judged in this many groups of equal counts, since a misfit can be broad or narrow.
-GROUPINGS = (8, 64)
+DRAWS, REPLICATES = 160, 500
 BAD_FIT = 0.01
 # The median of a normal distribution that is cut off at its peak lies 1.12 of its standard deviations from the cut.
 PRESSED = 1.25
@@ -43,22 +42,7 @@ def pressed_limits(problem: Problem, theta: Array) -> list[tuple[str, str]]:
 
 
 def fit_p_value(problem: Problem, theta: Array, rng: np.random.Generator) -> float:
-    """How often replicates lie as far from their model as the data do, corrected for trying several groupings."""
-    assert isinstance(problem.likelihood, CountsLikelihood)
-    distinct = 40 if problem.is_looped or problem.data.size > 10_000 else REPLICATES
-    expected = np.maximum(problem.predict(theta[:distinct]), 0)
-    if isinstance(background := problem.likelihood.background, ProfiledBackground):
-        expected += background.smooth.draw(distinct, rng)
-    observed, cumulative, p = problem.data[: expected.shape[1]], np.cumsum(expected.mean(axis=0)), 1.0
-    for groups in GROUPINGS:
-        starts = np.unique(np.searchsorted(cumulative, np.arange(groups) / groups * cumulative[-1]))
-        means = np.tile(np.add.reduceat(expected, starts, axis=1), (REPLICATES // distinct, 1)) + 1e-25
-        worse = _deviance(rng.poisson(np.minimum(means, 1e15)), means) >= _deviance(
-            np.add.reduceat(observed, starts), means
-        )
-        p = min(p, len(GROUPINGS) * (worse.sum() + 1) / (worse.size + 1))
-    return p
-
-
-def _deviance(counts: Array, means: Array) -> Array:
-    return (xlogy(counts, counts / means) - counts + means).sum(axis=1)
+    """A quick form of the full check of the fit."""
+    draws = DRAWS // 4 if problem.is_looped or problem.data.size > 10_000 else DRAWS
+    misfit = Misfit(counts_likelihood(problem, "The check of a fit"), Predictive.of(problem, theta[:draws]))
+    return p_values(misfit(misfit.observed[None]), misfit.of_replicates(REPLICATES, rng))[1]

@@ -21,7 +21,7 @@ UNBOUNDED = 0.05
 
 
 class Strengths(NamedTuple):
-    """For each energy. The upper limit is for a flat prior on the equivalent width, and is infinite if there is none."""
+    """For each energy. The upper limit is for a flat prior on the equivalent width, and may be infinite."""
 
     log_bayes_factor: Array
     equivalent_width: Array

@@ -63,7 +63,7 @@ class Search:
         return self.bank.curves(self.bank.log_ratios(self.data[None]))[0]
 
     def statistic(self, prior: Prior | None) -> Statistic:
-        """The largest T, or with a `prior` on the equivalent width, twice the logarithm of the mean likelihood ratio."""
+        """The largest T, or with a `prior` on the equivalent width, 2 ln of the mean likelihood ratio."""
         if prior is None:
             return _maximum(self.bank)
         weights = prior_weights(prior, self.bank.equivalent_widths) * self.coverage.prior(self.energies)
