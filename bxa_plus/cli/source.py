@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bxa_plus.agn.geometries import Geometry
     from bxa_plus.api.comparison import Comparison
     from bxa_plus.likelihood.problem import Problem
+    from bxa_plus.session.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,13 @@ class Source:
 
     def problems(self, models: str) -> "dict[str, Problem]":
         from bxa_plus.agn.building import problems_on
-        from bxa_plus.session.dataset import Dataset
+
+        chosen, datasets = self.geometries(models), self.datasets()
+        return problems_on(datasets, chosen, self.redshift, self.galactic_nh, self.background, untie=self.untie)
+
+    def datasets(self) -> "dict[int | str, Dataset]":
         from bxa_plus.session.files import band_of, load_spectrum
 
-        chosen = self._geometries(models)
         files = [self._one_each(name) for name in ("background_file", "arf", "rmf")]
         needs_background = self.background.strip().lower() != "ignore"
         datasets: dict[int | str, Dataset] = {}
@@ -48,9 +52,9 @@ class Source:
             treatment = treatment if dataset.backgrounds and needs_background else "no background"
             typer.echo(f"{path}: {dataset.counts.sum():.0f} counts in {band}, {treatment}")
             datasets[number] = dataset
-        return problems_on(datasets, chosen, self.redshift, self.galactic_nh, self.background, untie=self.untie)
+        return datasets
 
-    def _geometries(self, models: str) -> "dict[str, Geometry]":
+    def geometries(self, models: str) -> "dict[str, Geometry]":
         from bxa_plus.agn import borus, uxclumpy
         from bxa_plus.agn.geometries import geometries
 

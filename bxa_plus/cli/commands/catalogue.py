@@ -44,7 +44,7 @@ def catalogue(
     table = fit_catalogue(
         sources,
         out,
-        Source([], uxclumpy=uxclumpy, uxclumpy_omni=uxclumpy_omni, borus=borus)._geometries(models),
+        Source([], uxclumpy=uxclumpy, uxclumpy_omni=uxclumpy_omni, borus=borus).geometries(models),
         seed=seed,
         workers=workers,
         executor=executor,
