@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bxa_plus.api.fitting import fit_on
+from bxa_plus.api.prior_checks import PriorChecks
 from bxa_plus.api.result import PROFILE_NOTE, Result
 from bxa_plus.api.saving import Storable
+from bxa_plus.api.verdicts import Verdicts
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.seeds import checked_seed
 from bxa_plus.evidence.supervisor import problem_identity
@@ -27,7 +29,7 @@ logger = logging.getLogger("bxa_plus")
 
 
 @record("comparison")
-class Comparison(Storable, Mapping[str, Result]):
+class Comparison(PriorChecks, Verdicts, Storable, Mapping[str, Result]):
     """A mapping from model names to results."""
 
     results: dict[str, Result]

@@ -8,6 +8,7 @@ import numpy as np
 
 from bxa_plus.api.agn_views import AgnViews
 from bxa_plus.api.fluxes import Fluxes
+from bxa_plus.api.posterior_reading import PosteriorReading
 from bxa_plus.api.saving import Storable
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
@@ -28,7 +29,7 @@ PROFILE_NOTE = "wstat is a profile likelihood, so ln Z compares only with that o
 
 
 @record("result")
-class Result(AgnViews, Fluxes, Storable):
+class Result(AgnViews, Fluxes, PosteriorReading, Storable):
     """The evidence and posterior of a problem."""
 
     problem: Problem

@@ -20,7 +20,10 @@ class Odds(NamedTuple):
 def odds(log_evidence: Array, error: Array) -> Odds:
     best = log_evidence.argmax()
     factor_error = np.where(np.arange(error.size) == best, 0, np.hypot(error, error[best]))
-    perturbed = log_evidence + error * np.random.default_rng(0).standard_normal((2000, error.size))
-    return Odds(
-        log_evidence - log_evidence[best], factor_error, softmax(log_evidence), softmax(perturbed, axis=1).std(axis=0)
-    )
+    spread = perturbed_probabilities(log_evidence, error).std(axis=0)
+    return Odds(log_evidence - log_evidence[best], factor_error, softmax(log_evidence), spread)
+
+
+def perturbed_probabilities(log_evidence: Array, error: Array) -> Array:
+    """Rows of model probabilities, with each ln Z drawn from its error."""
+    return softmax(log_evidence + error * np.random.default_rng(0).standard_normal((2000, error.size)), axis=1)
