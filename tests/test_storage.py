@@ -63,7 +63,7 @@ def test_a_result_with_a_looped_user_model_opens(ui, tmp_path):
     ui.set_source(model := ui.get_model_component("step"))
     problem = bp.from_session({model.edge: bp.Uniform(1, 8)})
     bp.fit(problem, seed=1, workers=1).save(tmp_path / "result.h5")
-    with pytest.raises(bp.InputError, match="the component usermodel.step"):
+    with pytest.raises(bp.InputError, match=r"the component usermodel\.step"):
         bp.load(tmp_path / "result.h5").plot_spectrum()
     assert bp.load(tmp_path / "result.h5", problem=problem).plot_spectrum().axes
 

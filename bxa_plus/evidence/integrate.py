@@ -8,6 +8,7 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
+from bxa_plus.evidence.chart import Chart, best_chart
 from bxa_plus.evidence.climb import Peaks
 from bxa_plus.evidence.importance import Effort, Sample, refine, sharpened, typical_points
 from bxa_plus.evidence.mixture import Mixture
@@ -79,39 +80,49 @@ def integrate(problem: Problem, seed: int, live_points: int | None, supervisor: 
     """The evidence, and the problem without any shortcut that failed at its posterior."""
     if not problem.names:
         return _without_parameters(problem, seed), problem
-    precisions, level, known = list(problem.precisions(problem.data)), 0, np.empty((0, len(problem.names)))
+    precisions, level = list(problem.precisions(problem.data)), 0
+    chart, known = best_chart(problem, problem.data[None], precisions[0]), np.empty((0, len(problem.names)))
     for attempt in itertools.count():
         plan, rng = plan_for(problem, level, live_points), np.random.default_rng([seed, attempt])
-        target = supervisor.target(problem, precisions[0])
+        target = supervisor.target(chart.problem, precisions[0])
         size = plan.live_points, plan.slice_steps, target.dimension
         try:
             runs = supervisor.explore(target, [NestedRun.planned((seed, attempt, i), *size) for i in range(plan.runs)])
             supervisor.stage = "climbing to the peaks"
-            peaks = find_peaks(
-                target, np.vstack([known, *_starts(runs, problem.source_size, plan, rng)])[None], plan.scan_points, rng
-            )
+            starts = np.vstack([known, *_starts(runs, problem.source_size, plan, rng)])
+            peaks = find_peaks(target, starts[None], plan.scan_points, rng)
             supervisor.stage = "importance sampling"
             cloud, log_weights = _merged(runs)
-            _, sample, proposal = next(refine(target, cloud[None], log_weights[None], peaks, plan.effort, rng))
-            checked = typical_points(sample, CHECKED_POINTS, rng)
-            was_sound = sample.is_sound[0]
-            sample = sharpened(target, sample, plan.effort.effective_samples, checked, 2 * POSTERIOR_TOLERANCE)
+            _, drawn, proposal = next(refine(target, cloud[None], log_weights[None], peaks, plan.effort, rng))
+            checked = typical_points(drawn, CHECKED_POINTS, rng)
+            sample = sharpened(target, drawn, plan.effort.effective_samples, checked, 2 * POSTERIOR_TOLERANCE)
         except OutOfTimeError:
-            return _unfinished(problem, supervisor, seed), problem
+            return _unfinished(problem, [chart.restored_run(run) for run in supervisor.runs], supervisor, seed), problem
         known = peaks.z[0, np.argsort(-peaks.height[0])[: min(np.isfinite(peaks.height).sum(), 16)]]
+        doubts, restored = _doubts(sample, proposal, runs), chart.restored(sample)
+        posterior = problem.from_normal(typical_points(restored, CHECKED_POINTS, rng)[0])
 
-        if not sample.is_sound[0] and len(precisions) > 1 and (was_sound or level):
+        if not sample.is_sound[0] and len(precisions) > 1 and (drawn.is_sound[0] or level):
             precisions.pop(0)
-        elif (safer := without_failing_shortcuts(problem, problem.from_normal(checked[0]))) is not problem:
-            problem = safer
-        else:
-            doubts = _doubts(sample, proposal, runs)
-            if level == LEVELS - 1 or not (doubts or (level == 0 and _exploration_was_lucky(sample, peaks, runs))):
-                break
+        elif (safer := without_failing_shortcuts(problem, posterior)) is not problem:
+            problem, chart, known = safer, Chart(safer), known[:0]
+        elif chart.problem is not problem and doubts and (level or _is_at_an_edge(restored, sample)):
+            chart, known = Chart(problem), known[:0]
+        elif level < LEVELS - 1 and (doubts or (level == 0 and _exploration_was_lucky(sample, peaks, runs))):
             level += 1
+        else:
+            break
 
+    runs = [chart.restored_run(run) for run in runs]
     diagnostics = _nested_diagnostics(runs, supervisor) | {"peaks": _significant_peaks(peaks), "escalations": level}
-    return evidence_of(problem, sample, doubts, proposal, tuple(runs), diagnostics, seed), problem
+    proposal = chart.restored_proposal(proposal, restored, rng)
+    return evidence_of(problem, restored, doubts, proposal, tuple(runs), diagnostics, seed), problem
+
+
+def _is_at_an_edge(restored: Sample, sample: Sample) -> bool:
+    """In another chart, a limit of the prior is a cliff, which a posterior that presses it makes hard to follow."""
+    moved = np.where(restored.z != sample.z, np.abs(restored.z), 0).max(axis=2)
+    return bool((normalised(sample.log_weights) * (moved > 2)).sum() > 0.3)
 
 
 def evidence_of(
@@ -201,8 +212,7 @@ def _nested_diagnostics(runs: Sequence[NestedRun], supervisor: Supervisor) -> di
     }
 
 
-def _unfinished(problem: Problem, supervisor: Supervisor, seed: int) -> Evidence:
-    runs = supervisor.runs
+def _unfinished(problem: Problem, runs: list[NestedRun], supervisor: Supervisor, seed: int) -> Evidence:
     z, log_weights = _merged(runs)
     diagnostics = _nested_diagnostics(runs, supervisor)
     diagnostics["effective_samples"] = float(effective_size(normalised(log_weights)))

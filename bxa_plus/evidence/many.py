@@ -7,6 +7,7 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.evidence.bank import SCAN_POINTS, Banks
+from bxa_plus.evidence.chart import best_chart
 from bxa_plus.evidence.importance import Effort, Sample, refine, sharpened, typical_points
 from bxa_plus.evidence.integrate import Evidence, evidence_of, integrate
 from bxa_plus.evidence.mixture import Mixture
@@ -91,11 +92,19 @@ def _by_importance(
     effort = Effort(wanted, max(2 * wanted + 16 * d, 4 * d * d), 40 * wanted + 100 * d * d, 18, 9)
     banks = Banks(target, wanted, rng)
     yield from ((sets, sample, ROUTES[0]) for sets, sample in banks.settle(guide) if sets.size)
-    together = max(IN_STEP_POINTS // effort.pilot_draws, 1)
+    if not len(banks.sets):
+        return
+    chart, together = (
+        best_chart(target.problem, target.data, target.precision),
+        max(IN_STEP_POINTS // effort.pilot_draws, 1),
+    )
     for start in range(0, len(banks.sets), together):
         sets = banks.sets[start : start + together]
-        cloud, log_weights = banks.cloud[sets], banks.log_weights[sets]
+        part = Target(chart.problem, target.data[sets], target.precision)
+        cloud, log_weights = chart.entered(banks.cloud[sets]), banks.log_weights[sets]
         heaviest = cloud[np.arange(len(sets)), log_weights.argmax(axis=1), None]
-        peaks = find_peaks(target[sets], np.concatenate([heaviest, banks.starts[sets]], axis=1), SCAN_POINTS, rng)
-        for rows, sample, _ in refine(target[sets], cloud, log_weights, peaks, effort, rng):
-            yield sets[rows], sample, ROUTES[1]
+        peaks = find_peaks(
+            part, np.concatenate([heaviest, chart.entered(banks.starts[sets])], axis=1), SCAN_POINTS, rng
+        )
+        for rows, sample, _ in refine(part, cloud, log_weights, peaks, effort, rng):
+            yield sets[rows], chart.restored(sample), ROUTES[1]

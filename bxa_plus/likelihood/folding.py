@@ -46,13 +46,22 @@ class Term:
 
     def reduced(self, draws: Array, precision: Precision) -> Prediction:
         """The cheapest form that may be good enough for parameters like `draws`."""
-        expression, matrix = self.expression, self.matrix
-        if not any(leaf.is_looped for leaf in expression.leaves()):
-            if predict := by_interpolation(expression, counts_per_unit(matrix), self._blocked, draws, precision):
+        looped = any(leaf.is_looped for leaf in self.expression.leaves())
+        if precision not in self._uninterpolated:
+            area = counts_per_unit(self.matrix)
+            if not looped and (predict := by_interpolation(self.expression, area, self._blocked, draws, precision)):
                 return predict
-            if precision == ROUGH and self.energies is not None:
-                expression, matrix = on_wider_bins(expression, matrix, self.energies, draws) or (expression, matrix)
-        return in_precision(expression, matrix, precision.dtype) if precision == ROUGH else self
+            self._uninterpolated[precision] = self._in_single_precision(draws) if precision == ROUGH else self
+        return self._uninterpolated[precision]
+
+    @cached_property
+    def _uninterpolated(self) -> dict[Precision, Prediction]:
+        """The forms that were left when interpolation failed, which hold for any draws."""
+        return {}
+
+    def _in_single_precision(self, draws: Array) -> Prediction:
+        wide = None if self.energies is None else on_wider_bins(self.expression, self.matrix, self.energies, draws)
+        return in_precision(*(wide or (self.expression, self.matrix)), ROUGH.dtype)
 
 
 @record("folded-model")

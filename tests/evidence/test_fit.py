@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bxa_plus as bp
 from bxa_plus.evidence import importance, integrate
@@ -86,6 +86,32 @@ def test_impossible_regions(floor):
         bp.fit(bp.Problem.from_likelihood(lambda t: np.full(len(t), floor), priors), workers=1)
 
 
+@pytest.mark.parametrize("limits", [(1e-3, 1e9), (1e-3, 400), (3000, 1e9)])
+def test_a_normalisation_that_trades_against_absorption(limits):
+    """It is sampled by brightness, also where the data want more or less than its prior allows."""
+    depth = np.linspace(3, 0.2, 12)
+
+    def predict(t):
+        return t[:, :1] * np.exp(-t[:, 1:] * depth)
+
+    counts = np.random.default_rng(0).poisson(predict(np.array([[1000.0, 2.0]]))[0])
+    problem = bp.Problem.from_counts(
+        counts, predict, {"norm": bp.LogUniform(*limits), "column": bp.LogUniform(0.1, 100)}
+    )
+    result = bp.fit(problem, seed=1, workers=1)
+    lo, hi = np.log(result.theta).min(axis=0) - 0.2, np.log(result.theta).max(axis=0) + 0.2
+    lo[0], hi[0] = max(lo[0], np.log(limits[0])), min(hi[0], np.log(limits[1]))
+    grid = np.exp(lo + (hi - lo) * (np.indices((3000, 200)).reshape(2, -1).T + 0.5) / [3000, 200])
+    values = stats.poisson.logpmf(counts, predict(grid)).sum(axis=1)
+    volume = np.prod(hi - lo) / np.log(limits[1] / limits[0]) / np.log(1000)
+    assert result.reliable
+    assert result.log_evidence == pytest.approx(
+        special.logsumexp(values) + np.log(volume / values.size), abs=4 * result.log_evidence_error
+    )
+    mean = special.softmax(values) @ grid
+    assert (np.abs(result.theta.mean(axis=0) - mean) < 0.12 * result.theta.std(axis=0)).all()
+
+
 def test_a_flat_likelihood():
     result = bp.fit(
         bp.Problem.from_likelihood(lambda t: np.full(len(t), -2.0), {"x": bp.Gaussian(0, 1)}), seed=1, workers=1
@@ -98,7 +124,7 @@ def test_a_likelihood_of_noise_is_marked_unreliable_everywhere(monkeypatch, capl
     rng = np.random.default_rng(0)
     noise = bp.Problem.from_likelihood(lambda t: 8 * rng.standard_normal(len(t)), {"x": bp.Uniform(0, 1)})
     result = bp.fit(noise, seed=1, workers=1, time_limit=5)
-    assert not (result.reliable or result.samples.meta["reliable"] or result.summary().meta["reliable"])
+    assert [result.reliable, result.samples.meta["reliable"], result.summary().meta["reliable"]] == [False] * 3
     assert "UNRELIABLE" in str(result)
     assert "UNRELIABLE" in str(bp.compare({"noise": result}))
     assert "unreliable" in caplog.text

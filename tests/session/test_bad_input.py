@@ -67,7 +67,7 @@ def test_a_gaussian_is_truncated_to_the_soft_limits(ui, priors):
     u = np.linspace(0, 1, 11)
     expected = stats.truncnorm(-0.4, 0.6, 2, 0.5).ppf(u)
     np.testing.assert_allclose(problem.transform(np.column_stack([u, u]))[:, 1], expected)
-    with pytest.raises(bp.InputError, match="outside its limits of 1.8 to 2.3"):
+    with pytest.raises(bp.InputError, match=r"outside its limits of 1\.8 to 2\.3"):
         problem.with_priors({gamma: bp.Uniform(1, 3)})
 
 

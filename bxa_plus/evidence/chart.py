@@ -1,0 +1,93 @@
+"""The variables in which a problem is sampled, and the way back to its own."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bxa_plus.arrays import Array
+from bxa_plus.evidence.adaptation import thinned
+from bxa_plus.evidence.importance import Sample
+from bxa_plus.evidence.mixture import OUTSIDE, Mixture
+from bxa_plus.evidence.nested import NestedRun
+from bxa_plus.evidence.target import Target
+from bxa_plus.evidence.weights import normalised
+from bxa_plus.likelihood.brightness import ByBrightness, by_brightness
+from bxa_plus.likelihood.counts import CountsLikelihood
+from bxa_plus.likelihood.problem import TRAINING_DRAWS, Problem
+from bxa_plus.likelihood.protocols import EXACT, Precision
+
+PROBED_DRAWS = 24
+
+
+class Chart:
+    """The problem's own variables."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def entered(self, z: Array) -> Array:
+        """Points of the original problem in this chart."""
+        return z
+
+    def restored(self, sample: Sample) -> Sample:
+        return sample
+
+    def restored_run(self, run: NestedRun) -> NestedRun:
+        return run
+
+    def restored_proposal(self, proposal: Mixture, restored: Sample, rng: np.random.Generator) -> Mixture:
+        return proposal
+
+
+class _BrightnessChart(Chart):
+    def __init__(self, original: Problem, model: ByBrightness, counts: float, precision: Precision) -> None:
+        self._original, self._model, self._prior = original, model, model.prior_for(counts)
+        priors = tuple(self._prior if i == model.column else prior for i, prior in enumerate(original.priors))
+        super().__init__(Problem(original.names, priors, replace(original.likelihood, model=model)))  # type: ignore[call-arg, arg-type]
+        draws = self.problem.prior_draws(TRAINING_DRAWS)
+        with np.errstate(all="ignore"):
+            self._source = model.model if precision == EXACT else model.reduced_source(draws, precision)
+        # The change is a shear, so the two flat priors differ by their widths alone.
+        self._log_ratio = np.log((self._prior.hi - self._prior.lo) / model.span)
+
+    def _middle(self, z: Array) -> Array:
+        theta = self.problem.from_normal(z.reshape(-1, z.shape[-1]))
+        return self._model.middle_brightness(self._source, theta).reshape(z.shape[:-1])
+
+    def _with_place(self, z: Array, u: Array) -> Array:
+        moved = ndtri(np.clip(np.nan_to_num(u), 0, 1)).clip(-OUTSIDE, OUTSIDE)
+        return np.where(np.arange(z.shape[-1]) == self._model.column, moved[..., None], z)
+
+    def entered(self, z: Array) -> Array:
+        brightness = self._middle(z) + self._model.span * (ndtr(z[..., self._model.column]) - 0.5)
+        return self._with_place(z, np.clip(self._prior.cdf(brightness), 1e-3, 1 - 1e-3))
+
+    def _left(self, z: Array) -> Array:
+        brightness = self._prior.from_normal(z[..., self._model.column])
+        return self._with_place(z, 0.5 + (brightness - self._middle(z)) / self._model.span)
+
+    def restored(self, sample: Sample) -> Sample:
+        weights, log_evidence = sample.log_weights + self._log_ratio, sample.log_evidence + self._log_ratio
+        return sample._replace(z=self._left(sample.z), log_weights=weights, log_evidence=log_evidence)
+
+    def restored_run(self, run: NestedRun) -> NestedRun:
+        z = self._left(run.z)
+        inside = np.abs(z[:, self._model.column]) < OUTSIDE
+        return replace(run, z=z, log_volume=np.where(inside, run.log_volume + self._log_ratio, -np.inf))
+
+    def restored_proposal(self, proposal: Mixture, restored: Sample, rng: np.random.Generator) -> Mixture:
+        flat = Target(self._original, self._original.data[None], EXACT).flat
+        fitted = Mixture.fitted(*thinned(restored.z, normalised(restored.log_weights), 1000, rng), 6, flat, rng)
+        return Mixture.joined(
+            [(0.8, fitted.widened(1.1)), (0.15, fitted.widened(2)), (0.05, Mixture.prior(1, flat.size))]
+        )
+
+
+def best_chart(problem: Problem, data: Array, precision: Precision) -> Chart:
+    """For the rows of `data`. Looped models keep their own variables, since the way back costs a call a point."""
+    if isinstance(problem.likelihood, CountsLikelihood) and not problem.is_looped:
+        priors, draws = problem.priors[: problem.source_size], problem.prior_draws(PROBED_DRAWS)
+        if (model := by_brightness(problem.likelihood.model, priors, draws)) is not None:
+            return _BrightnessChart(problem, model, data.sum(axis=1).max(), precision)
+    return Chart(problem)
