@@ -20,7 +20,7 @@ from bxa_plus.survey.columns import require_room
 from bxa_plus.survey.executors import Pool, run_on
 from bxa_plus.survey.identity import identity
 from bxa_plus.survey.isolation import Job
-from bxa_plus.survey.models import Setup, chosen_models
+from bxa_plus.survey.models import Setup, chosen_models, default_redshift, xspec_settings
 from bxa_plus.survey.run import Run, in_shard
 from bxa_plus.survey.sources import SourceTable
 from bxa_plus.survey.store import Store
@@ -59,8 +59,10 @@ def fit_catalogue(
     that part is fitted and returned. `calibrate` and `ppp` are numbers of simulations for each source, `spot_checks`
     is the share of sources that nested sampling repeats, and `time_limit` is in seconds for each source.
     """
-    defaults = {"redshift": redshift, "galactic_nh": galactic_nh, "emin": emin, "emax": emax}
-    setup = Setup(chosen_models(models), checked_priors(priors), background, Cosmology.of(cosmology), defaults)
+    defaults = {"redshift": default_redshift(redshift), "galactic_nh": galactic_nh, "emin": emin, "emax": emax}
+    chosen = chosen_models(models)
+    xspec = xspec_settings() if any(map(callable, chosen.values())) else None
+    setup = Setup(chosen, checked_priors(priors), background, Cosmology.of(cosmology), defaults, xspec)
     analysis = _checked(Analysis(setup, spot_checks, calibrate, ppp, threshold))
     if not time_limit > 0:
         raise InputError(f"time_limit={time_limit!r} is not usable: give a positive number of seconds.")
@@ -71,7 +73,13 @@ def fit_catalogue(
         names = in_shard(listed.names, shard)
         require_room(len(setup.models), len(listed.other_columns([]).colnames))
         store = Store.begin(out, seed)
-        job = Job(token, _pickled(SourceTask(analysis, store.out)), tuple(map(str, sys.path)), min(time_limit, 1e6))
+        job = Job(
+            token,
+            _pickled(SourceTask(analysis, store.out)),
+            tuple(map(str, sys.path)),
+            os.getcwd(),
+            min(time_limit, 1e6),
+        )
         run = Run(listed, store, job, identity((analysis, store.seed)), list(setup.models), setup.has_functions)
         with progress_bar("Sources", progress) as update:
             done = run.fit(names, pool, update)
@@ -80,7 +88,7 @@ def fit_catalogue(
             run.publish(done, table)
         return table
 
-    return run_on(executor, workers, token, fit_all)
+    return run_on(executor, workers, token, f"{out} {shard}", fit_all)
 
 
 def _checked(analysis: Analysis) -> Analysis:

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from bxa_plus.survey.stamps import Stamp, stamp
 from bxa_plus.survey.store import Store
 
 EFFECTIVE_SAMPLES = 1000
+SPOT_TOLERANCE = 0.1
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PROBABILITIES = {"obscured": "p_obscured", "Compton-thick": "p_compton_thick"}
 
@@ -109,7 +110,11 @@ def _result(problem: Problem, seed: int, is_checked: bool) -> tuple[Result, floa
     if not is_checked:
         return Result(problem, evidence), np.nan
     thorough, problem = integrate(problem, number_of(seed), None, Supervisor(Workers()))
-    return Result(problem, thorough), abs(thorough.log_evidence - evidence.log_evidence)
+    difference = abs(thorough.log_evidence - evidence.log_evidence)
+    if difference > max(SPOT_TOLERANCE, 5 * np.hypot(thorough.error, evidence.error)):
+        doubt = f"the spot check differs by {difference:.2f} in ln Z, so unchecked sources like this may be wrong too"
+        thorough = replace(thorough, doubts=(*thorough.doubts, doubt))
+    return Result(problem, thorough), difference
 
 
 def _counts(datasets: list[Dataset], subtracts: bool) -> dict[str, Any]:
@@ -118,7 +123,7 @@ def _counts(datasets: list[Dataset], subtracts: bool) -> dict[str, Any]:
         if subtracts and dataset.backgrounds:
             there = dataset.background_spectrum(dataset.backgrounds)
             used = there.exposure > 0
-            net -= there.counts[used] @ (there.source_exposure[used] / there.exposure[used])
+            net -= float(there.counts[used] @ (there.source_exposure[used] / there.exposure[used]))
     return {"counts": counts, "net_counts": net}
 
 

@@ -29,7 +29,7 @@ BANDS = {
     ("NUSTAR", ""): (3.0, 78.0),
 }
 OPTION_OF_KEYWORD = {"BACKFILE": "--background-file", "ANCRFILE": "--arf", "RESPFILE": "--rmf"}
-REMEMBERED_RMFS = 16
+REMEMBERED_RESPONSES = 16
 
 
 def load_spectrum(
@@ -146,16 +146,25 @@ def _read_pha(path: Path, is_background: bool = False) -> tuple[Any, dict[str, s
 
 
 def _read_arf(path: Path) -> Any:
-    return io.read_arf(os.fspath(path))
+    return copy.deepcopy(_remembered_arf(path.absolute(), _version(path)))
 
 
 def _read_rmf(path: Path) -> Any:
-    status = path.stat()
     # Sherpa's filters rebind a response's attributes, but never write into its arrays.
-    return copy.copy(_remembered_rmf(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns)))
+    return copy.copy(_remembered_rmf(path.absolute(), _version(path)))
 
 
-@functools.lru_cache(REMEMBERED_RMFS)
+def _version(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@functools.lru_cache(REMEMBERED_RESPONSES)
+def _remembered_arf(path: Path, version: tuple[int, ...]) -> Any:
+    return io.read_arf(os.fspath(path))
+
+
+@functools.lru_cache(REMEMBERED_RESPONSES)
 def _remembered_rmf(path: Path, version: tuple[int, ...]) -> Any:
     from astropy.io import fits
 

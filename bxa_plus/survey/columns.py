@@ -15,7 +15,7 @@ from bxa_plus.errors import InputError
 from bxa_plus.storage.files import replacing
 
 FORMAT_VERSION = 1
-MAX_MESSAGE = 600
+MAX_MESSAGE = 320
 MAX_COLUMNS, COLUMNS_OF_A_MODEL = 999, 50
 SIMULATED = "simulated_log_evidence"
 TEXT = ("status", "message", "best_model")

@@ -50,6 +50,8 @@ def read_evidences(given: Any, models: str | Sequence[str] | None) -> Evidences:
     names = _text(table, keys, "name", [f"row {number + 1}" for number in range(len(table))])
     if repeated := [name for name, count in Counter(names.tolist()).items() if count > 1 and name]:
         raise InputError(f"{repeated[0]!r} is listed twice. Evidences of one source do not multiply: fit them jointly.")
+    if totals := [name for name in names[-3:].tolist() if name.lower().strip(": ") in ("total", "sum", "mean")]:
+        raise InputError(f"The row {totals[0]!r} would count as a source: remove it from the table.")
     values = np.column_stack([_numbers(table[column]) for column in columns.values()])
     errors = np.column_stack([_errors(table, keys, column) for column in columns.values()])
 
@@ -79,7 +81,7 @@ def _is_header(keys: list[str]) -> bool:
 
 def _model_columns(table: Table) -> dict[str, str]:
     """A catalogue's own models; or else the columns named as evidences; or else all that hold numbers."""
-    fitted = []
+    fitted: list[str] = []
     while (key := f"MODEL{len(fitted) + 1}") in table.meta:
         fitted.append(table.meta[key])
     own = {name: column for name in fitted if (column := f"log_evidence_{column_name(name)}") in table.colnames}

@@ -43,15 +43,15 @@ class Pool(NamedTuple):
                 future.cancel()
 
 
-def run_on(executor: Any, workers: int | None, token: str, job: Callable[[Pool], T]) -> T:
-    """Call `job` with its pool. Under MPI the first rank does, and every rank gets the result."""
+def run_on(executor: Any, workers: int | None, token: str, identity: str, job: Callable[[Pool], T]) -> T:
+    """Call `job` with its pool. Under MPI the first rank does, for all, which must bring the same `identity`."""
     import loky
 
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
         raise InputError(f"workers={workers!r} is not a number of processes: give 1 to {MAX_WORKERS}, or None.")
     name = executor.strip().lower() if isinstance(executor, str) else None
     if name == "mpi" or (executor is None and mpi_world() is not None):
-        return _on_ranks(job, token)
+        return _on_ranks(job, token, identity)
     count = workers or loky.cpu_count()
     with ExitStack() as cleanup:
         if executor is None or name == "local":
@@ -100,9 +100,14 @@ def _release_on_dask(client: Any, token: str) -> None:
         client.run(release, token, on_error="ignore")
 
 
-def _on_ranks(job: Callable[[Pool], T], token: str) -> T:
+def _on_ranks(job: Callable[[Pool], T], token: str, identity: str) -> T:
     """The first rank hands out sources and writes, and the others fit."""
     world = _optional("mpi4py.MPI", "mpi").COMM_WORLD
+    if len(set(world.allgather(identity))) > 1:
+        raise InputError(
+            "The MPI ranks were given different folders or shards, so they cannot share one job. "
+            'Pass executor="local" (--executor local) to let each rank work alone.'
+        )
     outcome: tuple[Any, Exception | None] = None, None
     with _optional("mpi4py.futures", "mpi").MPICommExecutor(world) as executor:
         if executor is not None:

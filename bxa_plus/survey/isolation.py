@@ -24,11 +24,15 @@ CHILD = "import sys; sys.path[:0] = sys.argv[2:]; from bxa_plus.survey.isolation
 
 
 class Job(NamedTuple):
-    """`task` is a pickled function of one item. `token` is the same for all tasks of one run."""
+    """`task` is a pickled function of one item. `token` is the same for all tasks of one run.
+
+    `paths` and `folder` are the caller's import path and working folder.
+    """
 
     token: str
     task: bytes
     paths: tuple[str, ...]
+    folder: str
     time_limit: float
 
 
@@ -45,6 +49,7 @@ class _Child:
                 [sys.executable, "-c", CHILD, str(theirs.fileno()), *job.paths],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
+                cwd=job.folder if os.path.isdir(job.folder) else None,
                 env=environment | ONE_THREAD,
             )
         self.is_ready, self.is_busy = False, True

@@ -2,22 +2,26 @@
 
 import functools
 import inspect
+import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from sherpa.astro import ui
 
 from bxa_plus.agn.building import problems_on
 from bxa_plus.agn.geometries import Geometry, geometries
 from bxa_plus.agn.parameters import checked
-from bxa_plus.agn.redshifts import redshift_from
+from bxa_plus.agn.redshifts import read_redshift, redshift_from
 from bxa_plus.agn.surroundings import galactic_column, source_redshift
 from bxa_plus.errors import InputError
 from bxa_plus.likelihood.problem import Problem
+from bxa_plus.models.sherpa_component import XSPEC, _using, _xspec_state
 from bxa_plus.priors import Gaussian, Tabulated
 from bxa_plus.selection.comparable import require_comparable, with_shared_modes
 from bxa_plus.session.backgrounds import checked_choice
@@ -56,15 +60,27 @@ def _function_name(function: Any) -> str:
     return getattr(inner, "__name__", type(inner).__name__).strip("<>")
 
 
+def default_redshift(given: Any) -> Any:
+    """A file is read once, here."""
+    is_file = isinstance(given, os.PathLike) or (isinstance(given, str) and given.strip().lower() != "free")
+    return read_redshift(given) if is_file else given
+
+
+def xspec_settings() -> dict[str, Any] | None:
+    """The caller's abundances, cross-sections and the like, which a new process would not have."""
+    return _xspec_state() if XSPEC in sys.modules else None
+
+
 @dataclass(frozen=True)
 class Setup:
-    """`defaults` fills blank cells."""
+    """`defaults` fills blank cells. `xspec` holds the settings under which functions run."""
 
     models: dict[str, Model]
     priors: dict[str, Any]
     background: Any
     cosmology: Any
     defaults: dict[str, Any]
+    xspec: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         """What would fail every source is refused before the first."""
@@ -102,7 +118,7 @@ class Setup:
         if column is None:
             for spectrum in spectra:
                 using(Path(f"{spectrum}.nh"))
-        used = []
+        used: list[Dataset] = []
         if self.agn_models:
             priors = {name: prior for name, prior in self.priors.items() if name != "redshift"}
             problems = problems_on(datasets, self.agn_models, redshift, column, self.background, priors, self.cosmology)
@@ -115,7 +131,8 @@ class Setup:
                     "galactic_nh": galactic_column(column, spectra) if has_column else None,
                     **{key: source.path(source.rows[0][key]) for key in FILES},
                 }
-                problems[name] = self._from_function(name, function, row, self._datasets(source, using))
+                with _using(self.xspec):
+                    problems[name] = self._from_function(name, function, row, self._datasets(source, using))
                 used += session_datasets(None).values()
         require_comparable(problems)
         return with_shared_modes({name: problems[name] for name in self.models}), used
@@ -131,9 +148,19 @@ class Setup:
             raise InputError(f"A spectrum of {source.name} is blank or is listed twice: give one row for each file.")
         needs_background, datasets = checked_choice(self.background) != "ignore", dict[int | str, Dataset]()
         for number, row in enumerate(source.rows, 1):
-            files: list[Any] = [source.path(row[key]) for key in FILES]
+            files: dict[str, Any] = {key: source.path(row[key]) for key in FILES}
             emin, emax = (self._value(row[key], key) for key in ("emin", "emax"))
-            datasets[number] = load_spectrum(*files[:4], emin, emax, str(number), needs_background, using)
+            datasets[number] = load_spectrum(
+                files["spectrum"],
+                files["background"],
+                files["arf"],
+                files["rmf"],
+                emin,
+                emax,
+                str(number),
+                needs_background,
+                using,
+            )
         return datasets
 
     def _redshift(self, source: Source, spectra: list[str], using: Callable[[Path], Any]) -> Any:
@@ -154,7 +181,11 @@ class Setup:
             rows = np.atleast_2d(given.T if len(given) == 2 < given.shape[-1] else given)
             return redshift_from(rows[~np.isnan(rows).all(axis=1)], "Its redshift")
         if isinstance(given, str) and given.lower() != "free":
-            given = source.path(given)
+            cell, given = given, source.path(given)
+            if not (given and given.is_file()):
+                raise InputError(
+                    f"Its redshift {cell!r:.80} is neither a number nor a file: correct it, or leave it blank."
+                )
         given = self.defaults["redshift"] if given is None else given
         files = [given] if isinstance(given, Path) else [Path(f"{name}.z") for name in spectra if given is None]
         for file in files:
@@ -169,7 +200,8 @@ class Setup:
         ui.set_stat("cstat")
         for data_id, dataset in datasets.items():
             ui.set_data(data_id, dataset.data)
-        made = function(row)
+        # On a fresh copy, what the function did to its components for one source cannot reach the next.
+        made = cloudpickle.loads(cloudpickle.dumps(function))(row)
         if isinstance(made, Problem):
             return made
         if not isinstance(made, Mapping):

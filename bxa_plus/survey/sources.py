@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,7 @@ OTHER_SPELLINGS = {
     "background": ("bkg", "backfile", "bkg_file", "background_file"),
 }
 MAX_NAME = 500
+CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class SourceTable:
                     raise InputError(f"{title} has no name and no spectrum in data row {index + 1}: fill or remove it.")
                 continue
             name = str(spectrum if name is None else name)
-            if not name.isprintable() or len(name) > MAX_NAME:
+            if CONTROL_CHARACTER.search(name) or len(name) > MAX_NAME:
                 raise InputError(
                     f"{title} has the name {name!r:.60} in data row {index + 1}: "
                     f"give one line of at most {MAX_NAME} printable characters."

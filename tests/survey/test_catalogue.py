@@ -153,3 +153,24 @@ def test_what_would_fail_every_source_is_refused_before_the_first(reference, tmp
     with pytest.raises(bp.InputError, match=message):
         bp.fit_catalogue(reference.folder / "sources.csv", tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.xspec
+def test_functions_start_from_the_callers_xspec_settings_and_components(reference, tmp_path):
+    from sherpa.astro import xspec
+
+    absorber = xspec.XSphabs()
+
+    def meddling(row):
+        seen = (xspec.get_xsabund(), float(absorber.nH.val))
+        xspec.set_xsabund("lodd")
+        absorber.nH = 5
+        raise bp.InputError(str(seen))
+
+    before = xspec.get_xsabund()
+    try:
+        xspec.set_xsabund("wilm")
+        table = bp.fit_catalogue(reference.folder / "sources.csv", tmp_path, meddling, workers=1)
+    finally:
+        xspec.set_xsabund(before)
+    assert set(table["message"]) == {"('wilm', 1.0)"}

@@ -77,6 +77,7 @@ def test_profile_likelihoods_give_no_fractions():
     [
         ({"log_evidence_a": [1.0], "ra": [2.0]}, {}, "at least two models"),
         ({"name": ["x", "x"], "a": [1.0, 2], "b": [1.0, 2]}, {}, "listed twice"),
+        ({"name": ["x", "Total"], "a": [1.0, 1], "b": [2.0, 2]}, {}, "would count as a source"),
         ({"a": [np.nan], "b": [1.0]}, {}, "No source"),
         ({"a": ["-1,234"], "b": ["-2"]}, {}, "thousands"),
         ({"a": [1.0], "b": [1.0]}, {"models": "a,c"}, "no evidence of 'c'"),

@@ -64,7 +64,8 @@ def test_a_full_disk_and_a_kill_are_both_resumed(reference, copied):
     arguments = command(copied, copied / "run", "--workers", "1")
     stopped = subprocess.run(arguments, preexec_fn=fill_disk, capture_output=True, text=True)
     assert (stopped.returncode, "Traceback" in stopped.stderr) == (2, False)
-    assert 0 < (before := entries(copied / "run")) < 4
+    before = entries(copied / "run")
+    assert 0 < before < 4
     with subprocess.Popen(arguments) as process:
         while entries(copied / "run") == before and process.poll() is None:
             time.sleep(0.01)

@@ -60,7 +60,7 @@ def catalogue(
         spot_checks=spot_checks,
         time_limit=time_limit,
     )
-    if (world := mpi_world()) is not None and world.rank:
+    if executor in (None, "mpi") and (world := mpi_world()) is not None and world.rank:
         return
     _report(table)
     typer.echo(f"Run without --shard to merge {out}" if shard else f"The catalogue is {out / 'catalogue.fits'}")
