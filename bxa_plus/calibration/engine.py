@@ -19,7 +19,7 @@ from bxa_plus.storage.records import fields_of, record
 logger = logging.getLogger("bxa_plus")
 
 # Spectra that share a bank. Where few can, smaller blocks spread better over workers.
-SHARED_BLOCK, SEPARATE_BLOCK = 1500, 300
+SHARED_BLOCK, SEPARATE_BLOCK = 5000, 300
 MAXIMA_BLOCK = 500
 MAX_BLOCK_CELLS = 2e7
 # A spot check fails if nested sampling finds a value this far away, beyond three errors.

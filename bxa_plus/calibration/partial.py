@@ -13,6 +13,7 @@ from bxa_plus.calibration.runs import Run
 
 # The first round simulates from the posterior, and each further one from the estimate so far.
 ROUNDS, ROUND_SIZE = 3, 1000
+UNKNOWN_TAIL = 0.002
 
 
 def partial_log_weights(generator: Replicates, contrast: Contrast, observed: float, run: Run) -> Array:
@@ -36,7 +37,9 @@ def partial_log_weights(generator: Replicates, contrast: Contrast, observed: flo
         design = np.column_stack([np.ones(len(simulated)), (simulated - centre) / scale])
         fit = np.linalg.lstsq(design, score[1:], rcond=None)[0]
         variance = max(np.mean((score[1:] - design @ fit) ** 2), 1e-6)
-        surprise = score[0] - fit[0] - (posterior.theta - centre) / scale @ fit[1:]
+        # Nothing is known of p(T | θ) beyond the parameters that were simulated.
+        reached = np.quantile(design @ fit, [UNKNOWN_TAIL, 1 - UNKNOWN_TAIL])
+        surprise = score[0] - np.clip(fit[0] + (posterior.theta - centre) / scale @ fit[1:], *reached)
         log_weights = posterior.log_weights + surprise**2 / (2 * variance)
     return log_weights
 

@@ -82,15 +82,19 @@ class Bank:
         return ratios
 
     def curves(self, ratios: Array) -> Array:
-        """T at each energy, from a parabola through the best rung and its neighbours."""
-        middle, energies = ratios.argmax(axis=1).clip(1, RUNGS.size - 2), np.arange(ratios.shape[2])
-        x0, x1, x2 = (self.abscissae[middle + step, energies] for step in (-1, 0, 1))
-        y0, y1, y2 = (np.take_along_axis(ratios, (middle + step)[:, None], axis=1)[:, 0] for step in (-1, 0, 1))
-        with np.errstate(all="ignore"):
-            slope = (y1 - y0) / (x1 - x0)
-            bend = ((y2 - y1) / (x2 - x1) - slope) / (x2 - x0)
-            x = np.clip((x0 + x1 - slope / bend) / 2, x0, x2)
-            return 2 * np.fmax(y0 + (x - x0) * (slope + bend * (x - x1)), np.maximum(np.maximum(y0, y1), y2))
+        """T at each energy."""
+        return 2 * summit(self.abscissae[None], ratios)[1]
+
+
+def summit(x: Array, y: Array) -> tuple[Array, Array]:
+    """The place and height of the maximum along the second axis, from a parabola through the highest point."""
+    middle = y.argmax(axis=1, keepdims=True).clip(1, y.shape[1] - 2)
+    x0, x1, x2, y0, y1, y2 = (np.take_along_axis(z, middle + step, axis=1)[:, 0] for z in (x, y) for step in (-1, 0, 1))
+    with np.errstate(all="ignore"):
+        slope = (y1 - y0) / (x1 - x0)
+        bend = ((y2 - y1) / (x2 - x1) - slope) / (x2 - x0)
+        place = np.where(bend < 0, np.clip((x0 + x1 - slope / bend) / 2, x0, x2), np.where(y2 > y0, x2, x0))
+        return place, np.fmax(y0 + (place - x0) * (slope + bend * (place - x1)), np.maximum(np.maximum(y0, y1), y2))
 
 
 def prior_weights(prior: Prior, widths: Array) -> Array:

@@ -10,7 +10,7 @@ from bxa_plus.errors import InputError
 from bxa_plus.likelihood.counts import CountsLikelihood
 from bxa_plus.selection.predictive import bins_of_segments
 
-# The angle between the profiles of neighbouring energies. A line midway loses 2% of its T.
+# The angle between the profiles of neighbouring energies. A line midway loses 2 to 3% of its T.
 ANGLE = 0.3
 # Within a cell no profile changes by more than this share of its peak, and the cell holds at most this share of counts.
 CELL_CHANGE, CELL_SHARE = 0.3, 0.01

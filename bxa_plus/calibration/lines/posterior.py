@@ -7,14 +7,14 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import logsumexp
 
 from bxa_plus.arrays import Array
-from bxa_plus.calibration.lines.bank import DARKEST, information, prior_weights
+from bxa_plus.calibration.lines.bank import DARKEST, information, prior_weights, summit
 from bxa_plus.calibration.lines.continuum import Continuum
 from bxa_plus.calibration.lines.profiles import Profiles
 from bxa_plus.priors import Prior
 
 POINTS, PRIOR_POINTS = 48, 12
 # The strength is followed this many standard deviations, and this many photons, beyond its best value.
-REACH, REACH_IN_PHOTONS = 6.0, 8.0
+REACH, REACH_IN_PHOTONS = 7.0, 8.0
 ITERATIONS = 12
 # A likelihood that is still this high where absorption saturates sets no limit.
 UNBOUNDED = 0.05
@@ -43,23 +43,27 @@ def strengths(
         pull = (line if profiles.absorbs else data * line / (fitted + line)) @ continuum.design
         return np.log1p(line / fitted) @ data - line.sum(axis=1) + ((pull @ covariance) * pull).sum(axis=1) / 2
 
-    def scan(widths: Array) -> tuple[Array, Array, Array]:
-        widths = np.sort(np.minimum(widths, profiles.widest), axis=0)
-        values = np.array([log_ratio(row) for row in widths])
-        return widths, values, widths[values.argmax(axis=0), np.arange(energies.size)]
+    def scan(widths: Array) -> Array:
+        return np.array([log_ratio(row) for row in widths])
+
+    def around(best: Array, share: float, points: int) -> Array:
+        reach = share * best + REACH * np.sqrt(variance + best / photons) + REACH_IN_PHOTONS / photons
+        return np.linspace(np.maximum(best - reach, 0), np.minimum(best + reach, profiles.widest), points)
 
     # The best strength is at most that of a line that holds every photon.
-    best = scan(np.vstack([0 * photons, np.geomspace(1, data.sum() + 2, 20)[:, None] / photons]))[2]
-    reach = best / 2 + REACH * np.sqrt(variance + best / photons) + REACH_IN_PHOTONS / photons
-    best = scan(np.linspace(np.maximum(best - reach, 0), best + reach, 12) if (best > 0).any() else best[None])[2]
-    reach = (REACH + 1) * np.sqrt(variance + best / photons) + REACH_IN_PHOTONS / photons + best / 10
-    near = np.linspace(np.maximum(best - reach, 0), np.minimum(best + reach, profiles.widest), POINTS)
-    quantiles = prior.ppf(np.linspace(1e-6, 1 - 1e-6, PRIOR_POINTS))
-    widths, values, best = scan(np.vstack([near, np.outer(quantiles, np.ones(energies.size))]))
+    ladder = np.vstack([0 * photons, np.geomspace(1, data.sum() + 2, 20)[:, None] / photons]).clip(0, profiles.widest)
+    coarse = around(ladder[scan(ladder).argmax(axis=0), np.arange(energies.size)], 0.7, 12)
+    near = around(summit(coarse[None], scan(coarse)[None])[0][0], 0.05, POINTS)
+    best = summit(near[None], (values := scan(near))[None])[0][0]
 
-    likelihood = np.exp(values - values.max(axis=0)) * (widths <= near[-1])
-    mass = cumulative_trapezoid(likelihood, widths, axis=0, initial=0)
-    limits = np.array([np.interp(level * m[-1], m, w) for m, w in zip(mass.T, widths.T, strict=True)])
+    # The prior may lie anywhere, so it gets points of its own.
+    quantiles = np.outer(prior.ppf(np.linspace(1e-6, 1 - 1e-6, PRIOR_POINTS)), np.ones(energies.size))
+    order = np.argsort(widths := np.vstack([near, quantiles]), axis=0)
+    widths, everywhere = (np.take_along_axis(a, order, 0) for a in (widths, np.vstack([values, scan(quantiles)])))
+    log_bayes_factor = logsumexp(everywhere, axis=0, b=prior_weights(prior, widths))
+
+    likelihood = np.exp(values - values.max(axis=0))
+    mass = cumulative_trapezoid(likelihood, near, axis=0, initial=0)
+    limits = np.array([np.interp(level * m[-1], m, w) for m, w in zip(mass.T, near.T, strict=True)])
     unbounded = (near[-1] >= profiles.widest) & (likelihood[-1] > UNBOUNDED)
-    log_bayes_factor = logsumexp(values, axis=0, b=prior_weights(prior, widths))
     return Strengths(log_bayes_factor, best, np.where(unbounded, np.inf, limits))

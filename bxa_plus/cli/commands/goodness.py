@@ -23,7 +23,7 @@ def goodness(
 
     folder = Folder(out, overwrite, saved.products("goodness", "evidence-by-energy"))
     comparison = saved.saved_comparison(fit)
-    null = [saved.chosen(comparison, against)] if against else []
+    null = saved.chosen(comparison, against) if against else None
     result = saved.chosen(comparison, model, besides=against)
-    gains = {"evidence-by-energy": evidence_by_energy(other, result) for other in null}
+    gains = {"evidence-by-energy": evidence_by_energy(null, result)} if null else {}
     saved.publish(folder, {"goodness": goodness_of_fit(result, n, seed, level=level), **gains})
