@@ -16,7 +16,7 @@ from bxa_plus.likelihood.background import Smooth
 from bxa_plus.models.cosmology import Cosmology
 from bxa_plus.report.progress import progress_bar
 from bxa_plus.session.backgrounds import checked_choice
-from bxa_plus.survey.columns import require_room
+from bxa_plus.survey.columns import require_writable
 from bxa_plus.survey.executors import Pool, run_on
 from bxa_plus.survey.identity import identity
 from bxa_plus.survey.isolation import Job
@@ -71,7 +71,7 @@ def fit_catalogue(
     def fit_all(pool: Pool) -> Table:
         listed = SourceTable(sources)
         names = in_shard(listed.names, shard)
-        require_room(len(setup.models), len(listed.other_columns([]).colnames))
+        require_writable(list(setup.models), listed.other_columns(listed.names[:1]))
         store = Store.begin(out, seed)
         job = Job(
             token,

@@ -61,12 +61,20 @@ def failed_row(message: str) -> Row:
     return {"": {"status": "failed", "message": message}}
 
 
-def require_room(models: int, others: int) -> None:
-    if (models + 1) * COLUMNS_OF_A_MODEL + others > MAX_COLUMNS:
+def require_writable(models: Sequence[str], others: Table) -> None:
+    """`others` is one row of the columns that pass through. FITS must not refuse them once all fits are done."""
+    cure = "Drop such columns from the source table, and join them to the catalogue by name afterwards."
+    if (len(models) + 1) * COLUMNS_OF_A_MODEL + len(others.columns) > MAX_COLUMNS:
         raise InputError(
-            f"{models} models and {others} further columns may not fit the {MAX_COLUMNS} columns of a FITS table: "
-            "drop some columns, and join them to the catalogue by name afterwards."
+            f"{len(models)} models and {len(others.columns)} further columns may not fit the {MAX_COLUMNS} columns "
+            f"of a FITS table. {cure}"
         )
+    for name in others.colnames:
+        try:
+            if others[name].dtype.kind not in "iufbU" or others[name].unit is not None:
+                _block(catalogue_table(["trial"], [], [], others[[name]], {}))
+        except Exception as error:
+            raise InputError(f"FITS cannot hold the column {name} ({error!r}). {cure}") from error
 
 
 def catalogue_table(
@@ -102,7 +110,12 @@ def catalogue_table(
     return table
 
 
-def write_fits(table: Table, path: Path, overwrite: bool) -> None:
+def write_fits(table: Table, path: Path) -> None:
+    with replacing(path, overwrite=True) as temporary:
+        _block(table).writeto(temporary)
+
+
+def _block(table: Table) -> fits.BinTableHDU:
     """FITS knows only ASCII, so other text is written as the bytes of its UTF-8, which astropy reads back."""
     encoded = Table(table, copy=False)
     for name in table.colnames:
@@ -114,8 +127,7 @@ def write_fits(table: Table, path: Path, overwrite: bool) -> None:
     for number, column in enumerate(table.columns.values(), 1):
         if column.description:
             block.header[f"TCOMM{number}"] = _ascii(column.description)[:68]
-    with replacing(path, overwrite) as temporary:
-        block.writeto(temporary)
+    return block
 
 
 def read_fits(path: Path) -> Table:

@@ -76,7 +76,7 @@ class Run:
 
     def publish(self, done: dict[str, Place | Failure], table: Table) -> None:
         self.store.write_index(self.models, {name: place for name, place in done.items() if isinstance(place, Place)})
-        write_fits(table, self.store.out / CATALOGUE, overwrite=True)
+        write_fits(table, self.store.out / CATALOGUE)
 
     def _source(self, name: str) -> Source:
         return self.sources.source(name, self.uses_other_columns)

@@ -78,7 +78,7 @@ def mixture(folder, n=300):
     row = bp.combine(table).table[1]
     print(
         f"Mixture of {n}: wabs {row['fraction']:.3f}, 90% from {row['fraction_lower']:.3f} to "
-        f"{row['fraction_upper']:.3f} (target 0.7); it is the best model of {np.mean(table['best_model'] == 'wabs'):.3f}"
+        f"{row['fraction_upper']:.3f} (target 0.7); best model of {np.mean(table['best_model'] == 'wabs'):.3f}"
     )
 
 

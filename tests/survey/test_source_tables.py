@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import MaskedColumn, Table
 
 import bxa_plus as bp
@@ -121,3 +122,17 @@ def test_a_redshift_distribution_in_an_array_column(copied, columns):
     setup = Setup(chosen_models("powerlaw"), {}, "ignore", None, {"redshift": None, "galactic_nh": 2e20})
     problem = setup.problems(SourceTable(copied / "arrays.fits").source("one", False), print)[0]["powerlaw"]
     assert problem.priors[problem.names.index("redshift")].ppf([0, 0.25, 1]) == pytest.approx([1, 1.25, 2])
+
+
+def test_other_columns_pass_through_or_are_refused_before_the_first_fit(reference, copied, monkeypatch):
+    monkeypatch.chdir(copied)
+    sources = reference.sources.copy()
+    sources["place"] = SkyCoord(np.arange(6), np.zeros(6), unit="deg")
+    sources["id"], sources["note"] = MaskedColumn(np.arange(6), mask=[1, 0, 0, 0, 0, 0]), ["é"] * 6
+    assert len(bp.fit_catalogue(sources, "run", shard="1/1000000", **reference.options)) == 0
+    bp.fit_catalogue(sources, "run", **reference.options)
+    written = Table.read("run/catalogue.fits")
+    assert (written["place.ra"].unit, written["id"].tolist()[:2], written["note"][0]) == ("deg", [None, 1], "é")
+    sources["day"] = np.arange(6).astype("datetime64[D]")
+    with pytest.raises(bp.InputError, match="cannot hold the column day"):
+        bp.fit_catalogue(sources, "other", **reference.options)
