@@ -14,7 +14,7 @@ from bxa_plus.evidence.target import Target
 from bxa_plus.evidence.weights import normalised
 from bxa_plus.likelihood.brightness import ByBrightness, by_brightness
 from bxa_plus.likelihood.counts import CountsLikelihood
-from bxa_plus.likelihood.problem import TRAINING_DRAWS, Problem
+from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.protocols import EXACT, Precision
 
 PROBED_DRAWS = 24
@@ -45,7 +45,7 @@ class _BrightnessChart(Chart):
         self._original, self._model, self._prior = original, model, model.prior_for(counts)
         priors = tuple(self._prior if i == model.column else prior for i, prior in enumerate(original.priors))
         super().__init__(Problem(original.names, priors, replace(original.likelihood, model=model)))  # type: ignore[call-arg, arg-type]
-        draws = self.problem.prior_draws(TRAINING_DRAWS)
+        draws = self.problem.training_draws
         with np.errstate(all="ignore"):
             self._source = model.model if precision == EXACT else model.reduced_source(draws, precision)
         # The change is a shear, so the two flat priors differ by their widths alone.

@@ -61,7 +61,7 @@ def integrate_many(
                 found = sample.of(sample.is_sound)
                 points = found.z, found.log_likelihood, found.log_weights
                 yield Posteriors(done, found.log_evidence, found.error, found.is_sound, *points, route)
-    for index in np.flatnonzero(pending):
+    for index in np.flatnonzero(pending).tolist():
         yield by_nested_sampling(problem, data, index, int(rng.integers(2**63)))
 
 

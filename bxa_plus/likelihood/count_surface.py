@@ -1,5 +1,6 @@
 """Evaluate a statistic on predictions in pieces that fit the processor's cache."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -34,6 +35,9 @@ class CountSurface:
     def _statistic(self) -> Poisson | Wstat:
         return self._new_statistic(self.data, self.dtype)
 
+    def _of(self, sets: slice) -> Poisson | Wstat:
+        return self._statistic if len(self.data) == 1 else self._statistic[sets]
+
     def _pieces(self, sets: int, n: int, rows_each: int = 1) -> Iterator[tuple[slice, slice]]:
         points = max(self._rows // rows_each, 1)
         together = max(points // max(n, 1), 1)
@@ -42,14 +46,14 @@ class CountSurface:
                 yield slice(first, first + together), slice(start, start + points)
 
     def _predict(self, theta: Array) -> Array:
-        expected = self.predict(theta.reshape(np.prod(theta.shape[:-1]), theta.shape[-1]))
+        expected = self.predict(theta.reshape(math.prod(theta.shape[:-1]), theta.shape[-1]))
         return expected.reshape(*theta.shape[:-1], -1)
 
     @np.errstate(all="ignore")
     def __call__(self, theta: Array) -> Array:
         result = np.empty(theta.shape[:2])
         for sets, points in self._pieces(*theta.shape[:2]):
-            result[sets, points] = self._statistic[sets](self._predict(theta[sets, points]))
+            result[sets, points] = self._of(sets)(self._predict(theta[sets, points]))
         return valid_or_impossible(result)
 
     @np.errstate(all="ignore")
@@ -61,7 +65,7 @@ class CountSurface:
         for piece in self._pieces(*theta.shape[:2], rows_each=len(stencil)):
             expected = self._predict(theta[piece][:, :, None] + steps[piece][:, :, None] * stencil)
             jacobian = np.subtract(expected[:, :, 1 : d + 1], expected[:, :, d + 1 :], dtype=float)
-            slope, information = self._statistic[piece[0]].slope_and_information(expected[:, :, 0].astype(float))
+            slope, information = self._of(piece[0]).slope_and_information(expected[:, :, 0].astype(float))
             gradient[piece] = (jacobian @ slope[..., None])[..., 0] / 2
             curvature[piece] = (jacobian * information[:, :, None]) @ jacobian.swapaxes(2, 3) / 4
         return gradient, curvature

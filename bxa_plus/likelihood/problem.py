@@ -175,6 +175,12 @@ class Problem:
         source = prior_draws(self.priors[: self.source_size], n)
         return np.hstack([source, np.zeros((n, self.likelihood.background_size))])
 
+    @cached_property
+    def training_draws(self) -> Array:
+        """Fixed draws that reach far into the priors' tails, where a posterior may end up."""
+        z = np.random.default_rng(0).standard_normal((TRAINING_DRAWS, len(self.names)))
+        return self.from_normal(z * np.geomspace(1, 3, TRAINING_DRAWS)[:, None])
+
     def precisions(self, data: Array) -> Sequence[Precision]:
         """The precisions to try on a data set, the cheapest first."""
         if isinstance(self.likelihood, FunctionLikelihood):
@@ -185,7 +191,7 @@ class Problem:
         """The likelihood of each row of `data`."""
         if precision not in self._surfaces:
             with np.errstate(all="ignore"):
-                self._surfaces[precision] = self.likelihood.surfaces(precision, self.prior_draws(TRAINING_DRAWS))
+                self._surfaces[precision] = self.likelihood.surfaces(precision, self.training_draws)
         return self._surfaces[precision](data)
 
     def observed(self, precision: Precision = EXACT) -> Surface:

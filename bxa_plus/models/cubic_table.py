@@ -88,9 +88,11 @@ def _adapt_nodes(along: Function, lo: float, hi: float, tolerance: float) -> Arr
         if nodes.size + middles.size > MAX_AXIS_NODES or not np.isfinite(values).all():
             return None
         truth = along(middles)
-        rough = middles[~(_errors(_interpolate([nodes], values, [middles]), truth) <= tolerance)]
-        order = np.argsort(np.concatenate([nodes, middles]))
-        nodes, values = np.concatenate([nodes, middles])[order], np.concatenate([values, truth])[order]
+        errors = _errors(_interpolate([nodes], values, [middles]), truth)
+        # Each node multiplies the size of the table, so one that changes next to nothing is left out.
+        rough, useful = middles[~(errors <= tolerance)], ~(errors <= tolerance / 16)
+        order = np.argsort(nodes := np.concatenate([nodes, middles[useful]]))
+        nodes, values = nodes[order], np.concatenate([values, truth[useful]])[order]
         half_width /= 2
         middles = np.concatenate([rough - half_width, rough + half_width])
     return nodes

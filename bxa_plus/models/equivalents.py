@@ -1,4 +1,6 @@
-"""Our batched components that compute the same as one of Sherpa's or XSPEC's."""
+"""Our batched components on a grid, for themselves or in place of one of Sherpa's or XSPEC's."""
+
+import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.models.absorption import Wabs
@@ -11,15 +13,32 @@ from bxa_plus.models.table import TableModel
 AT_REST = Constant(0.0)
 
 
-def equivalent(plain: Looped, ranges: Array) -> Node | None:
+def batched(
+    name: str,
+    model: BatchedComponent,
+    arguments: tuple[Node, ...],
+    ranges: Array,
+    edges: tuple[Array, ...],
+    bins: Array,
+    needed: Array,
+) -> Batched:
+    """One of our components on these bins, if it covers those that are `needed` over its arguments' `ranges`."""
+    lo, hi = edges
+    node = Batched(
+        name, model.kernel(lo[bins], hi[bins]), arguments, np.array([[lo[needed].min()], [hi[needed].max()]])
+    )
+    model.check_coverage(node.band[0], node.band[1], ranges.tolist())
+    return node
+
+
+def equivalent(plain: Looped, ranges: Array, needed: Array) -> Node | None:
     component, arguments = plain.component, plain.arguments
     if len(plain.grid) != 2:
         return None
-    edges = in_kev(*plain.grid) if component.module == XSPEC else plain.grid
-    lo, hi = (edge[plain.bins] for edge in edges)
+    lo, hi = edges = in_kev(*plain.grid) if component.module == XSPEC else plain.grid
 
     def ours(model: BatchedComponent, *values: Node) -> Node:
-        return Batched(plain.name, model.kernel(lo, hi), values)
+        return batched(plain.name, model, values, ranges, edges, plain.bins, needed)
 
     match component.module, component.class_name:
         case "sherpa.models.basic", "PowLaw1D" if component.integrate and (lo > 0).all() and (hi > lo).all():
@@ -33,7 +52,5 @@ def equivalent(plain: Looped, ranges: Array) -> Node | None:
         case "sherpa.astro.xspec", "XSwabs" | "XSzwabs":
             return operation(single_precision, ours(Wabs(), *(*arguments, AT_REST)[:2]))
         case "sherpa.astro.xspec", "XSTableModel":
-            table = TableModel(component.model.filename, exponential=component.model.etable)
-            table.check_coverage(lo, hi, [tuple(row) for row in ranges])
-            return ours(table, *arguments)
+            return ours(TableModel(component.model.filename, exponential=component.model.etable), *arguments)
     return None

@@ -139,9 +139,12 @@ class Evaluated(Node):
 
 @record("batched-component")
 class Batched(Evaluated):
+    """`band` holds the lowest and the highest energy that the component must cover, shaped (2, 1)."""
+
     name: str
     kernel: Any
     arguments: tuple[Node, ...]
+    band: Array
 
     method = "batched"
 

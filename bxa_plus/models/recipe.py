@@ -8,9 +8,10 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.problem import prior_draws
 from bxa_plus.models.component import BatchedComponent, in_kev
-from bxa_plus.models.expression import Batched, Node, Operation, columns, constant
+from bxa_plus.models.equivalents import batched, equivalent
+from bxa_plus.models.expression import Node, Operation, columns, constant
 from bxa_plus.models.sherpa_component import Grid, Looped, SherpaComponent
-from bxa_plus.models.shortcuts import with_shortcut
+from bxa_plus.models.shortcuts import Shortcut, with_shortcut
 from bxa_plus.priors import JointPrior, Prior
 from bxa_plus.storage.records import record
 
@@ -51,25 +52,26 @@ class Gridder:
         self.inside, self.extreme = inside, extreme
         self._done: dict[tuple[Any, ...], Node] = {}
 
-    def __call__(self, recipe: Node, grid: Grid, bins: Array) -> Node:
-        """The recipe on these bins of the grid."""
+    def __call__(self, recipe: Node, grid: Grid, bins: Array, needed: Array | None = None) -> Node:
+        """The recipe on these bins of the grid. Tables must cover those that are `needed`, by default all."""
         if isinstance(recipe, Operation):
-            return recipe.mapped(lambda operand: self(operand, grid, bins))
+            return recipe.mapped(lambda operand: self(operand, grid, bins, needed))
         if not isinstance(recipe, Component):
             return recipe.take(bins)
-        key = recipe, bins.tobytes(), *(edges.tobytes() for edges in grid)
+        needed = bins if needed is None else needed
+        key = recipe, bins.tobytes(), needed.tobytes(), *(edges.tobytes() for edges in grid)
         if key not in self._done:
-            self._done[key] = self._place(recipe, grid, bins)
+            self._done[key] = self._place(recipe, grid, bins, needed)
         return self._done[key]
 
-    def _place(self, recipe: Component, grid: Grid, bins: Array) -> Node:
-        model, arguments = recipe.sherpa.model, recipe.arguments
-        ranges = recipe.ranges(self.extreme)
-        node: Node = Looped(recipe.sherpa, arguments, grid, bins)
+    def _place(self, recipe: Component, grid: Grid, bins: Array, needed: Array) -> Node:
+        model, ranges = recipe.sherpa.model, recipe.ranges(self.extreme)
+        plain, is_frozen = Looped(recipe.sherpa, recipe.arguments, grid, bins), (ranges[:, 0] == ranges[:, 1]).all()
+        node: Node = plain
         if isinstance(model, BatchedComponent) and len(grid) == 2:
-            lo, hi = (edges[bins] for edges in in_kev(*grid))
-            model.check_coverage(lo, hi, ranges.tolist())
-            node = Batched(recipe.sherpa.name, model.kernel(lo, hi), arguments)
-        if (ranges[:, 0] == ranges[:, 1]).all():
-            return constant(node(self.inside[:1]))
-        return with_shortcut(node, ranges, self.inside) if isinstance(node, Looped) else node
+            node = batched(plain.name, model, recipe.arguments, ranges, in_kev(*grid), bins, needed)
+        elif (known := equivalent(plain, ranges, needed)) is not None and not is_frozen:
+            node = Shortcut(known, plain, ranges, "our batched equivalent")
+        elif not is_frozen:
+            node = with_shortcut(plain, ranges, self.inside)
+        return constant(node(self.inside[:1])) if is_frozen else node

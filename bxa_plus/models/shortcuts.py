@@ -5,6 +5,7 @@ Nothing here is trusted: `likelihood.shortcut_check` compares each shortcut with
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.protocols import Leaf
 from bxa_plus.models.cubic_table import tabulate
-from bxa_plus.models.equivalents import equivalent
 from bxa_plus.models.expression import Constant, Evaluated, Node, columns, constant, operation, single_precision
 from bxa_plus.models.sherpa_component import Looped
 from bxa_plus.storage.records import record
@@ -39,11 +39,19 @@ class Shortcut(Evaluated):
     def name(self) -> str:
         return self.plain.name
 
+    @cached_property
+    def _bounded(self) -> list[tuple[Node, float, float]]:
+        rows = zip(self.plain.arguments, *self.ranges.T, strict=True)
+        return [row for row in rows if not isinstance(row[0], Constant)]
+
     def __call__(self, theta: Array) -> Array:
-        values = columns(self.plain.arguments, theta)
-        outside = ((values < self.ranges[:, 0]) | (values > self.ranges[:, 1])).any(axis=1)
+        outside = np.zeros((len(theta), 1), dtype=bool)
+        for argument, lo, hi in self._bounded:
+            value = argument(theta)
+            outside |= (value < lo) | (value > hi)
         if not outside.any():
             return self.fast(theta)
+        outside, values = outside[:, 0], columns(self.plain.arguments, theta)
         result = np.empty((len(theta), self.plain.bins.size))
         result[outside] = self.plain.at(values[outside])
         if not outside.all():
@@ -63,8 +71,6 @@ class Shortcut(Evaluated):
 @np.errstate(all="ignore")
 def with_shortcut(plain: Looped, ranges: Array, draws: Array) -> Node:
     """The component with a shortcut if one exists. `ranges` bounds each argument under the prior."""
-    if (known := equivalent(plain, ranges)) is not None:
-        return Shortcut(known, plain, ranges, "our batched equivalent")
     memory: dict[bytes, Array] = {}
 
     def remembered(values: Array) -> Array:

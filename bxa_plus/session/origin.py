@@ -60,7 +60,7 @@ class SessionOrigin:
                     f"The session has {len(found)} parameters named {fullname}: set up the fitted model, "
                     "with a name of its own for each component."
                 )
-            target = found[0]
+            target: Any = found[0]
             if target.link is not None or not target.min <= values[name] <= target.max:
                 raise InputError(f"{fullname} has been linked or limited since the fit: undo that before apply().")
             targets.append((target, values[name]))
@@ -73,9 +73,7 @@ class SessionOrigin:
         for leaf in leaves:
             if isinstance(leaf, Batched):
                 component = by_name[leaf.name]
-                component.sherpa.model.check_coverage(
-                    leaf.kernel.lo, leaf.kernel.hi, component.ranges(extreme).tolist()
-                )
+                component.sherpa.model.check_coverage(*leaf.band, component.ranges(extreme).tolist())
 
     def redshift(self, theta: Array) -> Array | None:
         return None

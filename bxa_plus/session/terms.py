@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.likelihood.folding import Term
 from bxa_plus.models.expression import Constant, Node, Operation, combined, operands_of
@@ -17,6 +18,8 @@ from bxa_plus.session.translate import Response
 
 # A frozen factor this small, such as Galactic absorption far below the band, removes its energy bin.
 OPAQUE = 1e-60
+# The share of counts that may come from energies beyond either end of a table.
+UNCOVERED = 5e-4
 
 
 def terms_of(recipe: Node, dataset: Dataset, gridder: Gridder, first_bin: int) -> list[Term]:
@@ -97,19 +100,34 @@ def _term(
     first_bin: int,
 ) -> Term | None:
     grid = dataset.grid if response is None else response.grid
-    weight = np.ones(matrix.shape[1])
-    bins = np.flatnonzero(np.bincount(matrix.indices, matrix.data != 0, matrix.shape[1]))
+    energies = None if response is None else np.array(response.energies, dtype=float)
+    area, weight = np.bincount(matrix.indices, np.abs(matrix.data), matrix.shape[1]), np.ones(matrix.shape[1])
+    bins = np.flatnonzero(area)
     factors = operands_of(recipe, "multiply")
     free = [factor for factor in factors if not _is_frozen(factor)]
     for factor in factors:
         if factor not in free and bins.size:
-            weight[bins] *= gridder(factor, grid, bins)(gridder.inside[:1])
+            weight[bins] *= gridder(factor, grid, bins, _needed(bins, area, energies))(gridder.inside[:1])
     bins = bins[~(np.abs(weight[bins]) < OPAQUE)]
     if not bins.size:
         return None
-    expression = combined("multiply", [gridder(factor, grid, bins) for factor in free] or [Constant(1.0)])
-    energies = None if response is None else np.array(response.energies, dtype=float)[:, bins]
+    needed = _needed(bins, area * np.abs(np.nan_to_num(weight)), energies)
+    expression = combined("multiply", [gridder(factor, grid, bins, needed) for factor in free] or [Constant(1.0)])
+    energies = None if energies is None else energies[:, bins]
     return Term(scale_columns(matrix[:, bins], weight[bins]), expression, first_bin, energies)
+
+
+def _needed(bins: Array, area: Array, energies: Array | None) -> Array:
+    """The bins that give nearly all the counts of a spectrum that falls as 1/E.
+
+    A real response links every energy to the fitted channels, however weakly, so no table could cover them all.
+    """
+    if energies is None:
+        return bins
+    lo, hi = energies[:, bins]
+    counts = np.cumsum(area[bins] * (hi - lo) / hi)
+    first, last = np.searchsorted(counts, np.array([UNCOVERED, 1 - UNCOVERED]) * counts[-1])
+    return bins[first : last + 1]
 
 
 def _is_frozen(recipe: Node) -> bool:

@@ -126,3 +126,13 @@ def run_bxa(priors, seed=1, time_limit=TIME_LIMIT):
 def bxa_wabs_seconds():
     """The unit in which several targets are stated: one BXA fit of the reference `wabs` model."""
     return run_bxa(reference_session("wabs")).seconds
+
+
+def timed_fits(priors, repeats=5):
+    """The median time of from_session and fit on one core, each from scratch, and the last result."""
+    times = []
+    for seed in range(repeats):
+        start = time.perf_counter()
+        result = bp.fit(bp.from_session(priors, background="ignore"), seed=seed, workers=1, progress=False)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)), result

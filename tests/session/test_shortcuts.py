@@ -177,3 +177,19 @@ def test_xspec_settings_are_part_of_the_problem(ui, tmp_path):
         assert run_job(in_workers, 2, str) == [expected] * 2
     finally:
         ui.set_xsabund(before)
+
+
+def test_a_table_must_cover_the_prior_and_the_band(ui, real_data):
+    table = bp.TableModel(real_data / "xspec-tables/xspec-tablemodel-RCS.mod", "table")
+    ui.load_pha(str(real_data / "chandra-cdfs-179/179.pi"))
+    ui.set_stat("cstat")
+    ui.set_source(table)
+    priors = {p: bp.Uniform(p.min, p.max) for p in table.get_thawed_pars()} | {table.norm: bp.LogUniform(1e-8, 1)}
+    ui.notice(0.5, 7)
+    assert_matches_sherpa(ui, priors, posterior=False)
+    first = table.pars[0]
+    with pytest.raises(bp.InputError, match=f"table.{first.name}.*outside its limits of {first.min:g}"):
+        bp.from_session(priors | {first: bp.Uniform(first.min, 2 * first.max)})
+    ui.notice(0.5, 9.8)
+    with pytest.raises(bp.InputError, match=r"RCS\.mod covers 0\.0013 to 9\.77"):
+        bp.from_session(priors)

@@ -1,0 +1,3 @@
+from bxa_plus.cli import app
+
+app(prog_name="bxa-plus")
