@@ -7,8 +7,9 @@ from bxa_plus.models.absorption import Wabs
 from bxa_plus.models.component import BatchedComponent, in_kev
 from bxa_plus.models.continuum import ZPowerLaw
 from bxa_plus.models.expression import Batched, Constant, Node, operation, single_precision
-from bxa_plus.models.sherpa_component import XSPEC, Looped
+from bxa_plus.models.sherpa_component import Looped
 from bxa_plus.models.table import TableModel
+from bxa_plus.models.xspec_settings import XSPEC
 
 AT_REST = Constant(0.0)
 

@@ -3,8 +3,6 @@
 import copy
 import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,9 +14,9 @@ from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.models.component import BatchedComponent
 from bxa_plus.models.expression import Evaluated, Node, columns
+from bxa_plus.models.xspec_settings import XSPEC, using_xspec_state, xspec_state
 from bxa_plus.storage.records import Unstored, record
 
-XSPEC = "sherpa.astro.xspec"
 # The models of these modules are defined by their class and parameters alone, apart from the exceptions.
 REBUILDABLE_MODULES = ("sherpa.models.basic", "sherpa.astro.models", "sherpa.astro.optical", XSPEC)
 HOLD_DATA = ("UserModel", "TableModel", "FixedTableModel", "InterpolatedTableModel1D", "JDPileup", "Integrate1D")
@@ -49,7 +47,7 @@ class SherpaComponent:
             parameter.unlink()
             parameter.set(min=parameter.hard_min, max=parameter.hard_max)
         xspec = sys.modules.get(XSPEC)
-        state = _xspec_state() if xspec and any(isinstance(part, xspec.XSModel) for part in parts) else None
+        state = xspec_state() if xspec and any(isinstance(part, xspec.XSModel) for part in parts) else None
         kind, integrate = type(model), bool(getattr(model, "integrate", True))
         return cls(live, model.name, kind.__module__, kind.__name__, _settings(model), integrate, state)
 
@@ -76,7 +74,7 @@ class SherpaComponent:
     def calc(self, values: Array, grid: Grid) -> Array:
         """The component for each row of parameter values. Rows that repeat are computed once."""
         calc, done = self.model.calc, {}
-        with _using(self.xspec_state):
+        with using_xspec_state(self.xspec_state):
             for row in map(tuple, values.tolist()):
                 if row not in done:
                     try:
@@ -107,28 +105,6 @@ def _settings(model: Any) -> dict[str, Any] | None:
         return {"filename": model.filename, "etable": model.etable}
     plain = kind.__module__ in REBUILDABLE_MODULES and kind.__name__ not in HOLD_DATA
     return {} if plain and not isinstance(model, CompositeModel) else None
-
-
-def _xspec_state() -> dict[str, Any]:
-    """XSPEC's global settings that change a model's values."""
-    state = importlib.import_module(XSPEC).get_xsstate()
-    state["cosmo"] = tuple(state["cosmo"])
-    return {key: value for key, value in state.items() if key not in ("chatter", "paths")}
-
-
-@contextmanager
-def _using(state: dict[str, Any] | None) -> Iterator[None]:
-    if state is None or (before := _xspec_state()) == state:
-        yield
-        return
-    xspec = importlib.import_module(XSPEC)
-    chatter = xspec.get_xschatter()
-    xspec.set_xsstate({**state, "chatter": 0})
-    try:
-        yield
-    finally:
-        xspec.set_xsstate(before)
-        xspec.set_xschatter(chatter)
 
 
 @record("looped-component")

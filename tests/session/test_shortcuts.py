@@ -190,6 +190,7 @@ def test_a_table_must_cover_the_prior_and_the_band(ui, real_data):
     first = table.pars[0]
     with pytest.raises(bp.InputError, match=f"table.{first.name}.*outside its limits of {first.min:g}"):
         bp.from_session(priors | {first: bp.Uniform(first.min, 2 * first.max)})
-    ui.notice(0.5, 9.8)
+    ui.notice()
+    ui.notice(8, 9.9)
     with pytest.raises(bp.InputError, match=r"RCS\.mod covers 0\.0013 to 9\.77"):
         bp.from_session(priors)
