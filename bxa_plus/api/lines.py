@@ -230,7 +230,7 @@ def _span(energy: float | Sequence[float] | None) -> tuple[float, float] | None:
 
 def _frame(result: Result, redshift: float | None) -> float:
     if redshift is None:
-        known = result.problem.origin and result.problem.origin.redshift(result.theta)
+        known = result.problem.origin.redshift(result.theta) if result.problem.origin else None
         return float(known[0]) if known is not None and not np.ptp(known) else 0.0
     if not 0 <= redshift < np.inf:
         raise InputError(f"redshift={redshift!r} is not usable: give a number from 0.")

@@ -1,5 +1,6 @@
 """How unusual the data are if the null model is true."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from bxa_plus.calibration import tails
 from bxa_plus.calibration.confusion import binomial_interval
 from bxa_plus.calibration.contrasts import CONTRASTS, BayesFactor, Contrast, LikelihoodRatio, UsersStatistic
 from bxa_plus.calibration.maxima import Search
+from bxa_plus.calibration.partial import partial_log_weights
 from bxa_plus.calibration.replicates import Replicates, checked_choice
 from bxa_plus.calibration.runs import Run, checked_count
 from bxa_plus.errors import InputError
@@ -139,7 +141,7 @@ class PValue(Storable):
             verdict = f"does not apply: {objection}" if objection else "is not contradicted by the replicates"
             numbers = f" (p = {value:.3g}; its 5% cut has size {size:.1%})" * bool(np.isfinite(value))
             lines.append(f"{name.capitalize()}{numbers} {verdict}.")
-        error = float(np.hypot(*(result.log_evidence_error for result in self.comparison.values())))
+        error = math.hypot(*(result.log_evidence_error for result in self.comparison.values()))
         lines.append(f"ln B of the alternative over the null = {with_error(self.log_bayes_factor, error)}")
         doubts = self.doubts or ("too many replicates failed",) * (not self.reliable)
         return "\n".join(lines + [f"UNRELIABLE: {doubt}." for doubt in doubts])
@@ -196,11 +198,8 @@ def _simulate(
                 f"The {name} statistic cannot be computed reliably on the data: choose another statistic=."
             )
         if method == "partial":
-            from bxa_plus.calibration.partial import partial_log_weights
-
-            generator = replace(
-                generator, log_weights=(weights := partial_log_weights(generator, contrast, observed, run))
-            )
+            weights = partial_log_weights(generator, contrast, observed, run)
+            generator = replace(generator, log_weights=weights)
             if null.problem.names and effective_size(normalised(weights)) < FEWEST_PARTIAL_SAMPLES:
                 doubts.append("the partial posterior lies where the null's posterior has too few samples")
         replicates = contrast.of_replicates(generator, numbers, run, "replicates")

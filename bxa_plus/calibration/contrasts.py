@@ -63,8 +63,10 @@ class BayesFactor:
             list(engine.checked_posteriors(model, data[None], rng, False))[-1]
             for model, rng in zip(self._pair, rngs, strict=True)
         ]
-        parts = np.hstack([(one.log_evidence, one.error, one.reliable) for one in found])[:, None]
-        return float(self._tied(*parts, engine.data_sums(data[None]))[0])
+        log_evidence, error, reliable = np.hstack([(one.log_evidence, one.error, one.reliable) for one in found])[
+            :, None
+        ]
+        return float(self._tied(log_evidence, error, reliable, engine.data_sums(data[None]))[0])
 
     def of_replicates(self, generator: Replicates, numbers: range, run: Run, stage: str) -> Array:
         found = engine.evidences_of_replicates([generator], self._pair, numbers, run, stage)

@@ -77,7 +77,9 @@ def evidences_of_replicates(
     shares = all(g.posterior is not None and g.problem.likelihood.shares_predictions for g in generators)
     step = block_length(fitted[0].problem, SHARED_BLOCK if shares else SEPARATE_BLOCK, len(generators))
     shape = len(generators), len(numbers), len(fitted)
-    found = ReplicateEvidences(*map(np.empty, [shape] * 4, (float, float, bool, np.int8)), np.empty(shape[:2]))
+    found = ReplicateEvidences(
+        np.empty(shape), np.empty(shape), np.empty(shape, bool), np.empty(shape, np.int8), np.empty(shape[:2])
+    )
     job, blocks = _Job(generators, fitted, run.seed), blocks_of(len(fitted), numbers, step)
     for (model, start, stop), block in run.blocks(stage, _evidence_block, job, blocks):
         columns = slice(start - numbers.start, stop - numbers.start)
@@ -116,11 +118,11 @@ def checked_posteriors(fitted: Fitted, data: Array, rng: np.random.Generator, is
         yield found
     for quick in range(len(ROUTES) - 1):
         if problem.names and (took_it := np.flatnonzero(route == quick)).size > SEPARATE_BLOCK * (not is_first) / 2:
-            check = by_nested_sampling(problem, data, index := rng.choice(took_it), int(rng.integers(2**63)))
+            check = by_nested_sampling(problem, data, index := int(rng.choice(took_it)), int(rng.integers(2**63)))
             miss = abs(check.log_evidence[0] - log_evidence[index]) - 3 * np.hypot(check.error[0], error[index])
             if check.reliable[0] and miss > SPOT_TOLERANCE:
                 logger.warning("A spot check failed, so %d replicates are fitted in full.", took_it.size)
-                yield from (by_nested_sampling(problem, data, index, int(rng.integers(2**63))) for index in took_it)
+                yield from (by_nested_sampling(problem, data, i, int(rng.integers(2**63))) for i in took_it.tolist())
 
 
 def searches_for(generator: Replicates, fitted: Sequence[Fitted], observed: Array | None = None) -> list[Search]:

@@ -3,46 +3,37 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
+from scipy.special import logsumexp
 
 from bxa_plus.arrays import Array
 from bxa_plus.calibration.contrasts import Contrast
 from bxa_plus.calibration.replicates import Replicates
 from bxa_plus.calibration.runs import Run
+from bxa_plus.errors import InputError
 
-# The first round simulates from the posterior, and each further one from the estimate so far.
-ROUNDS, ROUND_SIZE = 3, 1000
-UNKNOWN_TAIL = 0.002
+PILOT_SIZE = 4000
+# At least so many replicates stand for those whose T is the data's, and at most so many.
+NEAREST, MOST_NEAREST = 120, 600
 
 
 def partial_log_weights(generator: Replicates, contrast: Contrast, observed: float, run: Run) -> Array:
     """New weights for the posterior's points.
 
-    p(T | θ) is estimated from replicates: the normal score of T is taken as normal, with a mean that is linear in the
-    parameters.
+    Replicates of the posterior whose T is the data's give p(T | θ) at every point, through their likelihoods there.
     """
-    posterior = generator.posterior
+    problem, posterior = generator.problem, generator.posterior
     assert posterior is not None
-    log_weights, points, values = posterior.log_weights, [], [np.array([observed])]
-    for number in range(ROUNDS if generator.problem.names else 0):
-        pilot = replace(generator, seed=(*generator.seed, number), log_weights=log_weights)
-        values.append(contrast.of_replicates(pilot, range(ROUND_SIZE), run, f"partial posterior {number + 1}"))
-        points.append(pilot.parameters(ROUND_SIZE))
-        known = ~np.isnan(statistic := np.concatenate(values))
-        # Values within the tolerance of zero are one value: that of an alternative that adds nothing.
-        score = _normal_scores(np.where(np.abs(statistic) <= contrast.tolerance, 0, statistic)[known])
-        simulated = np.concatenate(points)[known[1:]]
-        centre, scale = simulated.mean(axis=0), simulated.std(axis=0) + 1e-300
-        design = np.column_stack([np.ones(len(simulated)), (simulated - centre) / scale])
-        fit = np.linalg.lstsq(design, score[1:], rcond=None)[0]
-        variance = max(np.mean((score[1:] - design @ fit) ** 2), 1e-6)
-        # Nothing is known of p(T | θ) beyond the parameters that were simulated.
-        reached = np.quantile(design @ fit, [UNKNOWN_TAIL, 1 - UNKNOWN_TAIL])
-        surprise = score[0] - np.clip(fit[0] + (posterior.theta - centre) / scale @ fit[1:], *reached)
-        log_weights = posterior.log_weights + surprise**2 / (2 * variance)
+    if problem.likelihood.is_profile:
+        raise InputError('method="partial" needs true probabilities, which wstat does not give: use another method.')
+    if not problem.names:
+        return posterior.log_weights
+    pilot = replace(generator, seed=(*generator.seed, 1))
+    distance = np.abs(contrast.of_replicates(pilot, range(PILOT_SIZE), run, "partial posterior") - observed)
+    nearest = np.flatnonzero(~(distance > max(np.sort(distance)[NEAREST], contrast.tolerance)))[:MOST_NEAREST]
+    usable = np.isfinite(posterior.log_weights)
+    values = problem.surface(pilot.data_of(nearest)).shared(posterior.theta[usable])(slice(None))[0]
+    # Each replicate's likelihood over its density under the posterior that it was drawn from.
+    values -= logsumexp(values + posterior.log_weights[usable], axis=1, keepdims=True)
+    log_weights, log_density = posterior.log_weights.copy(), logsumexp(values, axis=0)
+    log_weights[usable] -= np.where(np.isfinite(log_density), log_density, np.inf)
     return log_weights
-
-
-def _normal_scores(values: Array) -> Array:
-    return ndtri(rankdata(values) / (len(values) + 1))

@@ -72,7 +72,7 @@ def test_the_three_sources_of_null_parameters():
     }
     for method, p in exact.items():
         found = ppp(pair, 8000, statistic=lambda counts: counts[0], method=method)
-        # The partial posterior is itself estimated, from about 3000 replicates.
+        # The partial posterior is itself estimated, from a few hundred replicates.
         assert agrees(found.value, p, 1000 if method == "partial" else 8000), method
         assert found.reliable
 
