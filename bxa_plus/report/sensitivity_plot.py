@@ -6,6 +6,7 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterSciNotation
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
@@ -19,7 +20,12 @@ def plot_sensitivity(table: Table) -> Figure:
         raise InputError("plot_sensitivity needs the table that sensitivity or prior_scan returns.")
     label = literal("ln B, {alternative} over {null}".format(**table.meta))
     draw = (_changes, _curve, _map)[len(table.meta.get("axes", ()))]
-    return mark_unreliable(draw(table, label), table.meta["reliable"])
+    figure = draw(table, label)
+    for axis in (figure.axes[0].xaxis, figure.axes[0].yaxis):
+        if axis.get_scale() == "log":
+            # By default the minor labels run into each other.
+            axis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(0.9, 0.3)))
+    return mark_unreliable(figure, table.meta["reliable"])
 
 
 def _changes(table: Table, label: str) -> Figure:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.priors import Prior
-from bxa_plus.selection.reweighting import ENOUGH
 
 PIECE_CELLS = 2**20
 # Factors below exp(-FLOOR) of their largest count as zero, so that their squares stay in range.
@@ -15,16 +14,18 @@ FLOOR = 330.0
 
 
 class Scores(NamedTuple):
-    """`pooled` sums the normalised weights of the members that are not sound."""
+    """`pooled` sums the normalised weights of the members with fewer effective samples than they want."""
 
     log_evidence: Array
     error: Array
-    is_sound: Array
+    effective_size: Array
     pooled: Array
 
 
 @np.errstate(all="ignore")
-def score_members(members: Array, priors: Mapping[int, Sequence[Prior]], theta: Array, log_weights: Array) -> Scores:
+def score_members(
+    members: Array, wanted: Array, priors: Mapping[int, Sequence[Prior]], theta: Array, log_weights: Array
+) -> Scores:
     """`members` indexes the `priors` of each column. `log_weights` lacks the prior density of these columns.
 
     A member's weights are the product of two factors that it shares with others, so a map takes two matrix products.
@@ -46,7 +47,7 @@ def score_members(members: Array, priors: Mapping[int, Sequence[Prior]], theta: 
     (rows, row), (columns, column) = (np.unique(members[:, c], axis=0, return_inverse=True) for c in (first, second))
     row, column = row.ravel(), column.ravel()
     right, right_top = factor(second, columns, np.zeros(n))
-    scores = Scores(np.empty(len(members)), np.empty(len(members)), np.empty(len(members), dtype=bool), np.zeros(n))
+    scores = Scores(np.empty(len(members)), np.empty(len(members)), np.empty(len(members)), np.zeros(n))
     for start in range(0, len(rows), step := max(PIECE_CELLS // n, 32)):
         left, left_top = factor(first, rows[start : start + step], log_weights)
         own = np.flatnonzero((start <= row) & (row < start + step))
@@ -55,8 +56,8 @@ def score_members(members: Array, priors: Mapping[int, Sequence[Prior]], theta: 
         resolved = total > np.exp(30 - FLOOR)
         size = np.where(resolved, total * total / squares, 0)
         scores.log_evidence[own] = np.log(total / n) + left_top[cells[0]] + right_top[cells[1]]
-        scores.error[own], scores.is_sound[own] = np.sqrt(np.maximum(1 / size - 1 / n, 0)), size >= ENOUGH
+        scores.error[own], scores.effective_size[own] = np.sqrt(np.maximum(1 / size - 1 / n, 0)), size
         shares = np.zeros((len(left), len(right)))
-        shares[cells] = np.where(resolved & (size < ENOUGH), 1 / total, 0)
+        shares[cells] = np.where(resolved & (size < wanted[own]), 1 / total, 0)
         scores.pooled[:] += np.einsum("rn,rn->n", left, shares @ right)
     return scores

@@ -86,7 +86,7 @@ def _rows(pair: Pair, fraction: float, starts: list[Tempered], found: dict[str, 
     cut = list(dict.fromkeys(name for each in zip(pair.both, starts, strict=True) for name in _cut_off(*each)))
     rows = []
     for method, (correction, sound) in found.items():
-        notes = ["too few samples carry it"] * (not sound) + [f"depends on the range of {', '.join(cut)}"] * bool(cut)
+        notes = ["too few samples carry it"] * (not sound) + [f"depends on the prior of {', '.join(cut)}"] * bool(cut)
         value = pair.log_bayes_factor.minus(Estimate(-correction.value, correction.error))
         reliable = sound and all(start.reliable for start in starts)
         rows.append((method, fraction, *value, not cut, "; ".join(notes), reliable))

@@ -92,10 +92,15 @@ def column_of(problem: Problem, parameter: Any) -> int:
     return column
 
 
-def priors_of_each(results: Mapping[str, Fitted], priors: Mapping[Any, Any]) -> dict[str, dict[Any, Any]]:
-    """For each model, the priors of the parameters that it has."""
+def checked_priors(priors: Any) -> Mapping[Any, Any]:
     if not isinstance(priors, Mapping):
         raise InputError("priors must be a dict from parameters, or their names, to priors.")
+    return priors
+
+
+def priors_of_each(results: Mapping[str, Fitted], priors: Mapping[Any, Any]) -> dict[str, dict[Any, Any]]:
+    """For each model, the priors of the parameters that it has."""
+    checked_priors(priors)
     own = {m: {p: v for p, v in priors.items() if r.problem.column(p) is not None} for m, r in results.items()}
     for parameter in priors:
         if not any(parameter in chosen for chosen in own.values()):

@@ -61,7 +61,7 @@ class Misfit:
             [
                 (start, min(start + size, stop))
                 for first, stop in spectra
-                for size in 2 ** np.arange(int(np.log2(stop - first)) + 1)
+                for size in (2**power for power in range((stop - first).bit_length()))
                 for start in range(first, stop - size + max(size // 4, 1), max(size // 4, 1))
             ]
         ).T

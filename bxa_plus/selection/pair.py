@@ -43,6 +43,9 @@ class Pair(NamedTuple):
     def meta(self) -> dict[str, Any]:
         return {"alternative": self.names[0], "null": self.names[1]}
 
+    def favoured(self, log_factor: Estimate) -> str:
+        return self.names[0 if log_factor.value > 0 else 1]
+
     @property
     def log_bayes_factor(self) -> Estimate:
         return log_evidence(self.alternative).minus(log_evidence(self.null))

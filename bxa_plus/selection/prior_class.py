@@ -4,7 +4,7 @@ The model is fitted once under a prior that covers them all. Rounds of importanc
 still short of samples, and every round scores all members on the same points. What remains is split and fitted again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,10 +19,14 @@ from bxa_plus.priors import Prior, as_prior
 from bxa_plus.selection.class_scores import Scores, score_members
 from bxa_plus.selection.fitted import Fit, Fitted, cheapest_precision, column_of, fit_afresh
 from bxa_plus.selection.prior_geometry import Envelope, is_discrete
-from bxa_plus.selection.reweighting import prior_key, reweighted
+from bxa_plus.selection.reweighting import ENOUGH, prior_key, reweighted
 from bxa_plus.selection.umbrella import draw_from, umbrella
 
-ROUND_SIZES = (4096, 8192, 8192, 16384, 16384, 32768)
+ROUNDS = 9
+# A round that gives a member fewer effective samples is too noisy to be weighted by their number.
+WORTH_KEEPING = 200
+# Rounds are pilots until the draws that would settle most members fall under a budget, which grows with each round.
+PILOT_DRAWS, GROWTH, MOST_DRAWS = 2000, 3.5, 65_536
 # A fit looks for every peak down to about this far below its ln Z. Members that lie deeper could hide one.
 EXPLORED_DEPTH = 10.0
 # Up to this many deep members are each fitted. Of more, which border on each other, the deepest is fitted as a check.
@@ -41,7 +45,7 @@ def evidences_under(result: Fitted, members: Sequence[Mapping[Any, Any]], rng: n
     problem = result.problem
     priors = [[prior] for prior in problem.priors]
     places = [{prior_key(prior): 0} for prior in problem.priors]
-    seen: dict[tuple[int, str], int] = {}
+    seen: dict[tuple[int, Hashable], int] = {}
     choices = np.zeros((len(members), len(priors)), dtype=int)
     for row, member in zip(choices, members, strict=True):
         for parameter, given in member.items():
@@ -117,19 +121,28 @@ class _Class:
         problem, evidence = cover
         assert evidence.proposal is not None
         guard = Mixture.joined([(0.2, Mixture.prior(1, len(problem.names))), (0.8, evidence.proposal.widened(2))])
-        found, pending = np.full((len(members), 3), np.nan), np.arange(len(members))
+        # Over its rounds, each member sums its effective samples, these times ln Z, and the squared errors of that.
+        sums, pending = np.zeros((3, len(members))), np.arange(len(members))
+
+        def wanted() -> Array:
+            return np.maximum(ENOUGH - sums[0, pending], WORTH_KEEPING)
 
         def score(z: Array, log_weights: Array) -> Scores:
             without_prior = log_weights - sum(prior.log_density_at(z[:, c]) for c, prior in envelopes.items())
             priors = {column: self.priors[column] for column in envelopes}
-            return score_members(members[pending], priors, problem.from_normal(z), without_prior)
+            return score_members(members[pending], wanted(), priors, problem.from_normal(z), without_prior)
 
         z, log_weights = evidence.z, evidence.log_weights
-        for number, size in enumerate((*ROUND_SIZES, 0)):
-            values, errors, sound, pooled = score(z, log_weights)
-            found[pending[sound]] = np.column_stack([values, errors, sound])[sound]
-            if not (size and (pending := pending[~sound]).size):
+        for number in range(ROUNDS + 1):
+            values, errors, reached, pooled = score(z, log_weights)
+            good = reached >= WORTH_KEEPING
+            sums[:, pending[good]] += reached[good] * [np.ones(good.sum()), values[good], (reached * errors**2)[good]]
+            short = sums[0, pending] < ENOUGH
+            if number == ROUNDS or not (pending := pending[short]).size:
                 break
+            needed = 1.1 * len(z) * np.quantile(wanted() / reached[short].clip(1), 0.5)
+            affordable = needed < min(PILOT_DRAWS * GROWTH**number, MOST_DRAWS)
+            size = max(int(needed), PILOT_DRAWS) if affordable else PILOT_DRAWS * max(number - 1, 1)
             if not number:
                 # Nested sampling has passed through the places that members far from the peak need.
                 passed = np.vstack([run.z for run in evidence.runs])
@@ -140,7 +153,8 @@ class _Class:
             precision = cheapest_precision(problem, problem.from_normal(z[resample(pooled, CHECKED_POINTS, self.rng)]))
             z, log_weights = draw_from(umbrella(problem, z, pooled, guard, self.rng), size, self.rng)
             log_weights += problem.observed(precision)(problem.from_normal(z[None]))[0]
-        return found
+        total = np.where(sums[0] >= ENOUGH, sums[0], np.nan)
+        return np.column_stack([sums[1], np.sqrt(sums[2]), total]) / total[:, None]
 
 
 def _row(result: Fitted) -> tuple[float, float, bool]:

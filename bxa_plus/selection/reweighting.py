@@ -1,6 +1,6 @@
 """A result under other priors, from its own samples where they suffice and else from a new fit."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +10,12 @@ from bxa_plus.errors import MissingModelError
 from bxa_plus.evidence.integrate import Evidence
 from bxa_plus.evidence.weights import effective_size, normalised, relative
 from bxa_plus.likelihood.problem import Problem
-from bxa_plus.selection.fitted import Fit, Fitted, fit_afresh, generator
+from bxa_plus.priors import Gaussian, LogUniform, Uniform
+from bxa_plus.selection.fitted import Fit, Fitted, checked_priors, fit_afresh, generator
 from bxa_plus.selection.prior_geometry import largest_log_ratio, log_density_ratio, to_normal
 from bxa_plus.selection.umbrella import mixture_for
 from bxa_plus.storage.fingerprint import fingerprint
+from bxa_plus.storage.records import fields_of
 
 # Effective samples that keep the error of ln Z under 0.035, and the fewest that serve when no model is at hand.
 ENOUGH, FEWEST = 800, 100
@@ -22,7 +24,7 @@ MAX_MAGNIFICATION = 30
 
 
 def reweighted(result: Fitted, priors: Mapping[Any, Any], seed: int | None) -> Fit:
-    problem, rng = result.problem.with_priors(priors), generator(seed, result)
+    problem, rng = result.problem.with_priors(checked_priors(priors)), generator(seed, result)
     if not (changed := _changed_columns(result.problem, problem)):
         return Fit(result.problem, result.evidence)
     evidence = _from_old_samples(result, problem, changed, rng)
@@ -41,9 +43,11 @@ def _changed_columns(old: Problem, new: Problem) -> list[int]:
     return [i for i, (a, b) in pairs if a is not b and prior_key(a) != prior_key(b)]
 
 
-def prior_key(prior: Any) -> str:
+def prior_key(prior: Any) -> Hashable:
     """Equal for equal priors. A SciPy distribution of no named family is known only by its identity."""
-    return fingerprint(prior) if getattr(prior, "family", "ours") else str(id(prior.live))
+    if isinstance(prior, Uniform | LogUniform | Gaussian):
+        return type(prior), *fields_of(prior).values()
+    return fingerprint(prior) if getattr(prior, "family", "ours") else id(prior.live)
 
 
 def _from_old_samples(
@@ -59,8 +63,8 @@ def _from_old_samples(
     if (size := float(effective_size(weights))) < FEWEST:
         return None
     log_evidence = float(top + np.log(weights.mean()))
-    magnification = np.exp(largest + old.log_evidence - log_evidence) * old.diagnostics.get("magnification", 1.0)
-    if magnification > MAX_MAGNIFICATION:
+    log_magnification = largest + old.log_evidence - log_evidence + np.log(old.diagnostics.get("magnification", 1))
+    if log_magnification > np.log(MAX_MAGNIFICATION):
         return None
 
     kept = weights > 0
@@ -83,7 +87,7 @@ def _from_old_samples(
             "reweighted": True,
             "effective_samples": size,
             "importance_draws": draws,
-            "magnification": float(magnification),
+            "magnification": float(np.exp(log_magnification)),
             "likelihood_calls": 0,
         },
     )

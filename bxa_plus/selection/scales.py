@@ -59,7 +59,7 @@ def scale_named(name: str) -> Scale:
 
 def strength_table(pair: Pair) -> "Table":
     found = pair.log_bayes_factor
-    favoured = pair.names[0 if found.value > 0 else 1]
+    favoured = pair.favoured(found)
     rows = [
         (name, s.source, s.quantity, s.factor * found.value, s.factor * found.error, favoured, s.verdict(found))
         for name, s in SCALES.items()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CONVERSIONS = {
     "ln Z": ("ln B10", 1.0, ""),
     "-2 ln Z": ("ln B10", -0.5, "ignores the priors; n = {n:g}"),
-    "-ln Z": ("ln B10", -1.0, "asymptotic; n = {n:g}"),
+    "-ln Z": ("ln B10", -1.0, "rough, often off by several; n = {n:g}"),
     "deviance": ("null - alternative", -1.0, "predictive accuracy, not evidence"),
 }
 TWICE = "uses the data twice, not evidence"

@@ -52,10 +52,13 @@ def sensitivity_table(
         now, best = log_factor(row), max(results, key=lambda model: found[model].log_evidence[row])
         same = set(scale.bands(now)) & set(scale.bands(base)) and contenders(row) & contenders(0)
         cut = [model for model, prior in priors.items() if _share_within(results[model], name, prior) < 0.5]
-        note = f"excludes most of the posterior of {', '.join(cut)}" * bool(cut)
+        kept = [model for model, result in results.items() if name in result.problem.names and model not in priors]
+        remarks = {"excludes most of the posterior of": cut, "at its limit, and so unchanged, in": kept}
+        note = "; ".join(f"{remark} {', '.join(models)}" for remark, models in remarks.items() if models)
+        verdict = scale.verdict(now) + f", for {pair.favoured(now)}" * bool(abs(now.value) > now.error)
         text = " / ".join(dict.fromkeys(map(_described, priors.values())))
         sound = all(each.reliable[row] for each in found.values())
-        rows.append((name, change, text, *now, now.value - base.value, best, scale.verdict(now), not same, note, sound))
+        rows.append((name, change, text, *now, now.value - base.value, best, verdict, not same, note, sound))
     table = table_of_rows(f"{COLUMNS} reliable", rows, results.values(), **pair.meta, scale=scale.source)
     for name in ("log_bayes_factor", "shift"):
         table[name].format = ".2f"

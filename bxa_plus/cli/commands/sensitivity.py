@@ -58,4 +58,5 @@ def _as_text(table: "Table") -> str:
 def _conclusion(table: "Table") -> str:
     values, changing = table["log_bayes_factor"], dict.fromkeys(table["parameter"][table["verdict_changes"]])
     outcome = f"changes with the prior of {', '.join(changing)}" if changing else "holds throughout"
-    return f"ln B runs from {values.min():.2f} to {values.max():.2f}. The verdict on the scale of {table.meta['scale']} {outcome}."
+    verdict = f"The verdict on the scale of {table.meta['scale']} {outcome}."
+    return f"ln B runs from {values.min():.2f} to {values.max():.2f}. {verdict}"
