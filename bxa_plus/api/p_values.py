@@ -35,6 +35,9 @@ METHODS = {
     "partial": "Partial posterior predictive",
 }
 LABELS = {"likelihood_ratio": "T = 2 Δ max ln L", "bayes_factor": "ln B", "user": "statistic"}
+PARTIAL_NOTE = (
+    "The partial posterior is estimated, which errs towards the posterior predictive p, beyond that interval."
+)
 FEWEST_PARTIAL_SAMPLES = 50
 # More failed replicates than this share of the exceeding ones move the p-value by more than it can bear.
 FAILED_SHARE = 0.2
@@ -137,6 +140,7 @@ class PValue(Storable):
             "95% interval of p: {:.3g} to {:.3g}".format(*self.interval),
         ]
         lines += [f"{self.failed} replicates failed, and count as reaching it."] * bool(self.failed)
+        lines += [PARTIAL_NOTE] * (self.method == "partial")
         for name, (value, size, objection) in self.asymptotic.items():
             verdict = f"does not apply: {objection}" if objection else "is not contradicted by the replicates"
             numbers = f" (p = {value:.3g}; its 5% cut has size {size:.1%})" * bool(np.isfinite(value))

@@ -3,37 +3,54 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
+from numpy.polynomial import Polynomial
+from scipy.special import ndtri
 
 from bxa_plus.arrays import Array
 from bxa_plus.calibration.contrasts import Contrast
 from bxa_plus.calibration.replicates import Replicates
 from bxa_plus.calibration.runs import Run
-from bxa_plus.errors import InputError
 
-PILOT_SIZE = 4000
-# At least so many replicates stand for those whose T is the data's, and at most so many.
-NEAREST, MOST_NEAREST = 120, 600
+# The first round simulates from the posterior, and each further one from the estimate so far.
+ROUNDS, ROUND_SIZE = 4, 1000
+# Nothing is known of p(T | θ) in this share of either tail of the simulated parameters.
+UNKNOWN_TAIL = 0.001
 
 
 def partial_log_weights(generator: Replicates, contrast: Contrast, observed: float, run: Run) -> Array:
-    """New weights for the posterior's points.
-
-    Replicates of the posterior whose T is the data's give p(T | θ) at every point, through their likelihoods there.
-    """
-    problem, posterior = generator.problem, generator.posterior
+    """New weights for the posterior's points."""
+    posterior = generator.posterior
     assert posterior is not None
-    if problem.likelihood.is_profile:
-        raise InputError('method="partial" needs true probabilities, which wstat does not give: use another method.')
-    if not problem.names:
-        return posterior.log_weights
-    pilot = replace(generator, seed=(*generator.seed, 1))
-    distance = np.abs(contrast.of_replicates(pilot, range(PILOT_SIZE), run, "partial posterior") - observed)
-    nearest = np.flatnonzero(~(distance > max(np.sort(distance)[NEAREST], contrast.tolerance)))[:MOST_NEAREST]
-    usable = np.isfinite(posterior.log_weights)
-    values = problem.surface(pilot.data_of(nearest)).shared(posterior.theta[usable])(slice(None))[0]
-    # Each replicate's likelihood over its density under the posterior that it was drawn from.
-    values -= logsumexp(values + posterior.log_weights[usable], axis=1, keepdims=True)
-    log_weights, log_density = posterior.log_weights.copy(), logsumexp(values, axis=0)
-    log_weights[usable] -= np.where(np.isfinite(log_density), log_density, np.inf)
+    log_weights, points, values = posterior.log_weights, [], [np.array([observed])]
+    for number in range(ROUNDS if generator.problem.names else 0):
+        pilot = replace(generator, seed=(*generator.seed, number + 1), log_weights=log_weights)
+        values.append(contrast.of_replicates(pilot, range(ROUND_SIZE), run, f"partial posterior {number + 1}"))
+        points.append(pilot.parameters(ROUND_SIZE))
+        known = ~np.isnan(statistic := np.concatenate(values))
+        # Values within the tolerance of zero are one value: that of an alternative that adds nothing.
+        scores = _normal_scores(np.where(np.abs(statistic) <= contrast.tolerance, 0, statistic)[known])
+        simulated = np.concatenate(points)[known[1:]]
+        log_weights = posterior.log_weights - _log_density(scores[0], posterior.theta, scores[1:], simulated)
     return log_weights
+
+
+def _log_density(observed: float, theta: Array, scores: Array, simulated: Array) -> Array:
+    """ln p(T | θ) up to a constant, learnt from the normal `scores` of T at the `simulated` parameters.
+
+    The score is taken as normal, with a mean and a variance that are smooth functions of one linear combination of θ.
+    """
+    centre, scale = simulated.mean(axis=0), simulated.std(axis=0) + 1e-300
+    direction = np.linalg.lstsq((simulated - centre) / scale, scores, rcond=None)[0] / scale
+    if not np.ptp(scores) or not np.ptp(known := (simulated - centre) @ direction):
+        return np.zeros(len(theta))
+    wanted = np.clip((theta - centre) @ direction, *np.quantile(known, [UNKNOWN_TAIL, 1 - UNKNOWN_TAIL]))
+    mean = Polynomial.fit(known, scores, 3)
+    squares = (scores - mean(known)) ** 2
+    variance = np.maximum(Polynomial.fit(known, squares, 2)(wanted), squares.mean() / 4 + 1e-6)
+    return -((observed - mean(wanted)) ** 2 / variance + np.log(variance)) / 2
+
+
+def _normal_scores(values: Array) -> Array:
+    ordered = np.sort(values)
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
+    return ndtri(ranks / (2 * len(values)))

@@ -54,12 +54,6 @@ class Replicates:
         theta, data = (np.concatenate(parts)[start % BATCH :][: stop - start] for parts in zip(*batches, strict=True))
         return theta, data.astype(float)
 
-    def data_of(self, numbers: Array) -> Array:
-        """The data of these replicates, whose numbers ascend."""
-        batches = numbers // BATCH
-        parts = [self._batch(batch)[1][numbers[batches == batch] % BATCH] for batch in np.unique(batches)]
-        return np.concatenate(parts).astype(float)
-
     def parameters(self, n: int) -> Array:
         """The true parameters of the first `n` replicates."""
         return np.concatenate([self._truths(number)[0] for number in range(-(-n // BATCH))])[:n]

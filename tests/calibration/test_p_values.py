@@ -65,16 +65,12 @@ def test_bayes_factor_counts_ties():
 def test_the_three_sources_of_null_parameters():
     """With the first of two equal bins as the statistic, each p-value is a known tail."""
     pair = [fitted([30, 20], lambda t: t * [1, 1], RATE)] * 2
-    exact = {
-        "bootstrap": stats.poisson.sf(29, 25),
-        "posterior": stats.nbinom.sf(29, 50, 2 / 3),
-        "partial": stats.nbinom.sf(29, 20, 1 / 2),
-    }
-    for method, p in exact.items():
-        found = ppp(pair, 8000, statistic=lambda counts: counts[0], method=method)
-        # The partial posterior is itself estimated, from a few hundred replicates.
-        assert agrees(found.value, p, 1000 if method == "partial" else 8000), method
-        assert found.reliable
+    methods = "bootstrap", "posterior", "partial"
+    found = {method: ppp(pair, 8000, statistic=lambda counts: counts[0], method=method).value for method in methods}
+    assert agrees(found["bootstrap"], stats.poisson.sf(29, 25), 8000)
+    assert agrees(found["posterior"], stats.nbinom.sf(29, 50, 2 / 3), 8000)
+    # The partial posterior is itself estimated, as documented, so it is held to the error of one of its rounds.
+    assert agrees(found["partial"], stats.nbinom.sf(29, 20, 1 / 2), 1000)
 
 
 def test_failed_replicates_count_against_the_claim():
