@@ -1,3 +1,4 @@
 from bxa_plus.cli import app
 
-app(prog_name="bxa-plus")
+if __name__ == "__main__":
+    app(prog_name="bxa-plus")

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
-from threadpoolctl import ThreadpoolController
 
 from bxa_plus.errors import InputError
+from bxa_plus.threads import one_blas_thread
 
 T = TypeVar("T")
 Task = Callable[[Any, Any], Any]
@@ -25,16 +25,6 @@ WORTH_SENDING = 0.01
 MAX_WORKERS = 1024
 
 _COPIES: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-
-
-@functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """Our products are too small for threads, and their number would change the rounding."""
-    return _blas().limit(limits=1)
 
 
 class Workers:

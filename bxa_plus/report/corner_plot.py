@@ -22,4 +22,5 @@ def plot_corner(samples: Table, logarithmic: Collection[str]) -> Figure:
     figure = new_figure(side, side, layout=None)
     figure.subplots(len(names), len(names))
     style = {"color": COLOURS[0], "plot_datapoints": False, "fill_contours": True, "smooth": 0.8, "quiet": True}
+    style |= {"max_n_ticks": 4, "labelpad": 0.1}
     return corner.corner(values, fig=figure, labels=labels, levels=(0.68, 0.95), quantiles=(0.05, 0.5, 0.95), **style)

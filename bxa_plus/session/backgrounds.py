@@ -11,6 +11,7 @@ from bxa_plus.likelihood.background import Smooth, SmoothBackground
 from bxa_plus.likelihood.counts import ProfiledBackground
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.session.dataset import Dataset
+from bxa_plus.threads import one_blas_thread
 
 logger = logging.getLogger("bxa_plus")
 
@@ -27,6 +28,7 @@ def checked_choice(background: str | Smooth) -> str:
     return choice
 
 
+@one_blas_thread()
 def chosen_background(
     datasets: Sequence[Dataset], background: str | Smooth, unmodelled: Sequence[Dataset] | None = None
 ) -> Treatment:

@@ -23,6 +23,7 @@ from bxa_plus.session.origin import SessionOrigin
 from bxa_plus.session.terms import terms_of
 from bxa_plus.session.translate import Translator
 from bxa_plus.storage.records import frozen_copy
+from bxa_plus.threads import one_blas_thread
 
 CHECKED_DRAWS = 12
 # Far from the posterior, a shortcut may move ln L by this share of its distance below the best draw.
@@ -39,6 +40,7 @@ class Modelled:
     has_background_model: bool = False
 
 
+@one_blas_thread()
 def build_problem(
     spectra: Sequence[Modelled],
     priors: Mapping[Any, Any],
