@@ -15,7 +15,7 @@ from tests.agn.sources import build, column_quadrature, observed, ranks_of_truth
 from tests.benchmarks.baseline import data_folder, quiet
 
 
-def coverage(sources=1000, model="torus+pexmon+scattering", lowest=-10, highest=1):
+def coverage(sources=1000, model="torus+pexmon+scattering", lowest=-7, highest=-4):
     priors = {"log_norm": bp.Uniform(float(lowest), float(highest))}
     problem = build(model, redshift=0.605, galactic_nh=8.8e19, background="auto", priors=priors)
     truth = problem.transform(np.random.default_rng(1).random((int(sources), len(problem.names))))
