@@ -14,7 +14,9 @@ from bxa_plus.likelihood.protocols import EXACT, Precision
 
 PILOT_SETS, LOOPED_PILOT_SETS = 12, 3
 BANK, UNSHARED_BANK = 4096, 384
-STARTS = 6
+STARTS, RANDOM_STARTS = 4, 8
+# Maxima further apart than this, where a prior spans about 4, are of different families.
+FAMILIES, FAMILY_SIZE = 8, 0.5
 SCAN_POINTS, SCAN_ROUNDS, BUMPS = 160, 3, 4
 SETS_IN_STEP = 250
 # Climbs that end between these distances below the best show that there are rival maxima.
@@ -30,17 +32,17 @@ class Maxima(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Climbs start from the best points of `bank`. A `thorough` search has several starts and scans each axis."""
+    """A climb starts from the best point of each of the `banks`. A `thorough` search also scans each axis."""
 
     problem: Problem
-    bank: Array
+    banks: list[Array]
     thorough: bool
 
     @classmethod
     def planned(cls, problem: Problem, guide: Mixture | None, pilot: Array, alike: bool = True) -> "Search":
         """Search the first data sets thoroughly. If they are `alike` and each has one maximum, one climb will do."""
         if not (d := len(problem.names)):
-            return cls(problem, np.empty((1, 0)), False)
+            return cls(problem, [], False)
         rng, box = np.random.default_rng(0), Box(problem)
         size = BANK if problem.likelihood.shares_predictions and not problem.is_looped else UNSHARED_BANK
         z = rng.standard_normal((size, d))
@@ -49,18 +51,25 @@ class Search(NamedTuple):
         wide = box.from_normal(z)
         pilot = pilot[: LOOPED_PILOT_SETS if problem.is_looped else PILOT_SETS]
         precision = problem.precisions(max(pilot, key=np.sum))[0]
-        x, height, _ = cls(problem, wide, True)._climber(pilot, precision)(slice(None))
+        x, height, _ = cls(problem, np.array_split(wide, STARTS), True)._climber(pilot, precision)(slice(None))
+        # The best points of a bank resemble each other. Random ones also reach the corners of the prior.
+        starts = box.from_normal(1.5 * rng.standard_normal((len(pilot), RANDOM_STARTS * (problem.source_size > 2), d)))
+        if starts.size:
+            more = ascend(box, pilot, starts, precision, height.max(axis=1))
+            x, height = np.hstack([x, more[0]]), np.hstack([height, more[1]])
         with np.errstate(invalid="ignore"):
             below = height.max(axis=1, keepdims=True) - height
         if not (found := x[below < FAR_BELOW]).size:
-            return cls(problem, wide, True)
+            return cls(problem, np.array_split(wide, STARTS), True)
         if alike and not ((below > SAME_HEIGHT) & (below < FAR_BELOW)).any():
-            return cls(problem, np.vstack([x[np.arange(len(x)), height.argmax(axis=1)], wide[:16]]), False)
+            return cls(problem, [np.vstack([x[np.arange(len(x)), height.argmax(axis=1)], wide[:16]])], False)
         # A maximum with one parameter drawn anew, such as a line's energy, is a good guess at another.
-        crossed = found[rng.integers(len(found), size=size)]
-        changed = np.arange(size), rng.integers(max(problem.source_size, 1), size=size)
-        crossed[changed] = box.from_normal(rng.standard_normal((size, d)))[changed]
-        return cls(problem, np.vstack([crossed[: size // 2], wide[:: 2 if alike else 1]]), True)
+        crossed = found[rng.integers(len(found), size=size // 2)]
+        changed = np.arange(len(crossed)), rng.integers(max(problem.source_size, 1), size=len(crossed))
+        crossed[changed] = box.from_normal(rng.standard_normal(crossed.shape))[changed]
+        families = _families(found[np.argsort(below[below < FAR_BELOW])], problem.source_size)
+        others = np.array_split(crossed, 2) + np.array_split(wide[:: 2 if alike else 1], 2 if alike else STARTS)
+        return cls(problem, families + others, True)
 
     def __call__(self, data: Array) -> Maxima:
         if not self.problem.names:
@@ -90,17 +99,26 @@ class Search(NamedTuple):
         return Box(self.problem).parameters(x[0, height.argmax()])
 
     def _climber(self, data: Array, precision: Precision) -> Callable[[slice], tuple[Array, Array, Array]]:
-        box = Box(self.problem)
-        score = self.problem.surface(data, precision).shared(box.parameters(self.bank))
+        box, bank = Box(self.problem), np.vstack(self.banks)
+        score = self.problem.surface(data, precision).shared(box.parameters(bank))
+        ends = np.cumsum([len(points) for points in self.banks])[:-1]
 
         def climb(sets: slice) -> tuple[Array, Array, Array]:
-            values, part = score(sets)[0] - box.penalty(self.bank), data[sets]
-            shares = np.array_split(np.arange(len(self.bank)), STARTS if self.thorough else 1)
-            starts = np.stack([self.bank[share[values[:, share].argmax(axis=1)]] for share in shares], axis=1)
+            values, part = np.split(score(sets)[0] - box.penalty(bank), ends, axis=1), data[sets]
+            starts = np.stack([points[v.argmax(axis=1)] for points, v in zip(self.banks, values, strict=True)], axis=1)
             found = ascend(box, part, starts, precision, np.full(len(part), -np.inf))
             return _with_scans(box, part, found, precision) if self.thorough else found
 
         return climb
+
+
+def _families(maxima: Array, source_size: int) -> list[Array]:
+    """Groups of maxima that lie together, each around one that is far from those before it."""
+    points = maxima[:, :source_size]
+    distances = [np.abs(points - points[0]).max(axis=1, initial=0)]
+    while len(distances) < FAMILIES and (nearest := np.min(distances, axis=0)).max() > FAMILY_SIZE:
+        distances.append(np.abs(points - points[nearest.argmax()]).max(axis=1))
+    return [maxima[np.argmin(distances, axis=0) == family] for family in range(len(distances))]
 
 
 def _with_scans(

@@ -1,4 +1,4 @@
-"""Goodness of fit, maxima and the method's own checks on real responses: python -m tests.benchmarks.calibration_checks."""
+"""Goodness of fit, maxima and coverage on real responses: python -m tests.benchmarks.calibration_checks."""
 
 import sys
 
@@ -47,10 +47,10 @@ def global_maxima(n=20, starts=30):
         data = np.array([calibration.problem(true, i, name).data for true in comparison for i in range(n)])
         points = box.from_normal(rng.standard_normal((len(data), starts, len(box.lo))))
         many = ascend(box, data, points, FINE, np.full(len(data), -np.inf))[1].max(axis=1)
-        missed = many - calibration.max_log_likelihood[..., column].ravel()
+        missed, failed = many - calibration.max_log_likelihood[..., column].ravel(), ~calibration.maxima.reliable
         print(
             f"{name}: {starts} random starts find a maximum higher by over 0.05 in {(missed > 0.05).sum()} of "
-            f"{missed.size}, at most by {missed.max():.3f}; unreliable {(~calibration.maxima.reliable[..., column]).sum()}"
+            f"{missed.size}, at most by {missed.max():.3f}; unreliable {failed[..., column].sum()}"
         )
 
 

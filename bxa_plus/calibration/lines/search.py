@@ -114,5 +114,6 @@ def _maximum(bank: Bank) -> Statistic:
 
 def upcrossing_bound(t: float, upcrossings: float) -> float:
     """Davies' bound on the chance that T reaches `t` anywhere."""
-    t = min(t, LARGEST_T)
+    if (t := min(t, LARGEST_T)) < CROSSING_LEVEL:
+        return 1.0
     return min(float(chernoff_tail(t) + upcrossings * np.exp(-(t - CROSSING_LEVEL) / 2)), 1.0)
