@@ -64,8 +64,8 @@ photons/cm²/s and its rest-frame energy uniform from {REST_RANGE[0]} to {REST_R
 line over the continuum alone is B = {10 ** jeffreys["value"]:.1f}, "{jeffreys["verdict"]}" on the scale of
 {jeffreys["source"]}. For flux limits from {min(axes["flux limit"]):g} to {max(axes["flux limit"]):g} and energy ranges
 from 0.5 to 3 keV wide, B lies between {factors.min():.1f} and {factors.max():.1f}. With the first energy range, no
-non-increasing prior on the flux gives B above {1 / bound["minimum_b01"]:.1f}, so at even prior odds the probability that
-there is no line is at least
-{bound["null_probability_bound"]:.3f}. The posterior predictive p-value of the likelihood ratio, which allows for the
-search in energy, is {p.value:.3f} (95% interval {p.interval[0]:.3f} to {p.interval[1]:.3f}; {p.sigma:.1f}σ)."""
+non-increasing prior on the flux gives B above {1 / bound["minimum_b01"]:.1f}, so at even prior odds the
+probability that there is no line is at least {bound["null_probability_bound"]:.3f}. The posterior predictive
+p-value of the likelihood ratio, which allows for the search in energy, is {p.value:.3f}
+(95% interval {p.interval[0]:.3f} to {p.interval[1]:.3f}; {p.sigma:.1f}σ)."""
 print(f"\n{textwrap.fill(paragraph.strip(), 100)}")

@@ -73,8 +73,11 @@ def minimum_table(pair: Pair, parameter: Any, null_value: float, prior_odds: flo
     if name in pair.null.problem.names:
         raise InputError(f"{name} is a parameter of {pair.names[1]} too: name the strength of the added component.")
     (lo, hi), (start, end) = limits_of(problem)[column], problem.priors[column].support()
-    if not lo <= null_value <= hi:
-        raise InputError(f"null_value={null_value!r} is outside the limits of {name}: give the value that removes it.")
+    if not (lo <= null_value <= hi and pair.coincide_at(column, null_value)):
+        raise InputError(
+            f"{pair.names[0]} does not become {pair.names[1]} at {name} = {null_value:g}. Give the null_value at which "
+            "it does, or choose a class of priors with prior_scan and pass its table to selection.lower_bound."
+        )
     below, above = start < null_value, end > null_value
     room = min(null_value - lo if below else np.inf, hi - null_value if above else np.inf)
 
@@ -102,7 +105,7 @@ def minimum_table(pair: Pair, parameter: Any, null_value: float, prior_odds: flo
         rows["normal"] = widest_first(lambda width: Gaussian(null_value, width), reach)
     # The best of all priors is a point, for which a window much narrower than the posterior stands.
     ends = _quantiles(reweighted(pair.alternative, {name: generous}, int(rng.integers(2**31))), column, rng)
-    edges = np.linspace(*ends, WINDOWS + 1)
+    edges = np.linspace(ends[0], ends[1], WINDOWS + 1)
     best, value, error, reliable = best_of([Uniform(*window) for window in pairwise(edges.tolist())])
     rows["any"] = edges[best : best + 2].mean(), value, error, reliable
 

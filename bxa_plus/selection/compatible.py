@@ -53,9 +53,10 @@ def compatibility(
         with one_blas_thread():
             simulated = np.concatenate([_simulated(joint, first, second, size, rng) for size in sizes])
         # A simulation that failed counts as an exceedance, which errs towards compatibility.
-        p = ((~(simulated > suspiciousness.value)).sum() + 1) / (n + 1)
+        count = (~(simulated > suspiciousness.value)).sum()
+        p, error = (count + 1) / (n + 1), np.sqrt((count + 1) * (n - count + 1) / (n + 3)) / (n + 2)
         note = f"share of {n} compatible pairs that are as suspicious; at least {1 / (n + 1):.2g}"
-        rows.append(("p_value", p, np.sqrt(p * (1 - p) / n), note, np.isnan(simulated).mean() <= 0.1 * p))
+        rows.append(("p_value", p, error, note, np.isnan(simulated).mean() <= 0.1 * p))
     return table_of_rows("quantity value error note reliable", rows, [first, second, joint], shared=names)
 
 

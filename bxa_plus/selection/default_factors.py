@@ -1,7 +1,7 @@
 """Bayes factors whose priors are set by a small part of the data: fractional, intrinsic and expected-posterior."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,7 +81,7 @@ def _fractions(pair: Pair) -> list[float]:
     return [min(2 * fewest / photons, 0.25), min(8 * fewest / photons, 0.5)]
 
 
-def _rows(pair: Pair, fraction: float, starts: list[Tempered], found: dict[str, Row]) -> list[tuple[object, ...]]:
+def _rows(pair: Pair, fraction: float, starts: list[Tempered], found: dict[str, Row]) -> list[Any]:
     """`found` holds what each method adds to ln B10."""
     cut = list(dict.fromkeys(name for each in zip(pair.both, starts, strict=True) for name in _cut_off(*each)))
     rows = []
@@ -137,8 +137,8 @@ def _expected(pair: Pair, fraction: float, starts: list[Tempered], n: int, rng: 
         values.append(special.logsumexp(terms) - np.log(n))
         parts = special.softmax(terms)
         shares.append(parts.sum(axis=1))
-        errors += [np.linalg.norm(parts.sum(axis=0) - weights), own.error(shares[-1])]
+        errors += [float(np.linalg.norm(parts.sum(axis=0) - weights)), own.error(shares[-1])]
         enough = not result.problem.names or effective_size(parts.sum(axis=0)) >= FEWEST
-        sound = sound and own.reliable and enough and effective_size(shares[-1]) >= FEWEST_CARRYING
-    error = np.linalg.norm([*errors, np.linalg.norm(shares[0] - shares[1])])
-    return Estimate(float(values[0] - values[1]), float(error)), bool(sound)
+        sound &= bool(own.reliable and enough and effective_size(shares[-1]) >= FEWEST_CARRYING)
+    error = np.linalg.norm([*errors, *(shares[0] - shares[1])])
+    return Estimate(float(values[0] - values[1]), float(error)), sound

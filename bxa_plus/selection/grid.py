@@ -13,8 +13,9 @@ from bxa_plus.selection.fitted import Estimate, Fitted, NotApplicableError, chea
 
 MAX_PARAMETERS = 3
 MAX_POINTS = 2**22
-# Points on each axis, in turn, for one, two and three parameters.
-LADDERS = ((32, 128, 1024, 8192), (24, 48, 96, 256), (20, 30, 44, 64))
+# Points on each axis at first, for one, two and three parameters, and the most in all that refinement may reach.
+FIRST_POINTS, MAX_REFINED_POINTS = (64, 32, 16), 2**15
+MISSED_HEIGHT = 3.0
 # The box holds every sampled point down to this far below the typical density.
 DEPTH = 7.0
 TOLERANCE = 0.02
@@ -36,7 +37,7 @@ def grid_evidence(result: Fitted, points: int | None = None) -> Estimate:
     typical = mean_log_likelihood(result).value
     if values.max() < typical or _roughness(cube) > 1:
         raise NotApplicableError(f"{points} points on each axis do not resolve the peak")
-    return Estimate(float(logsumexp(values)) - d * np.log(points), _disagreement(cube))
+    return Estimate(float(logsumexp(values)) - d * np.log(points), float(_disagreement(cube).max()))
 
 
 def _midpoints(counts: Sequence[int]) -> Array:
@@ -56,19 +57,24 @@ def _over_posterior(result: Fitted) -> Estimate:
     corner = whitened.min(axis=1) - width / 22
     precision = cheapest_precision(problem, evidence.theta[typical[:8]])
     target = Target(problem, problem.data[None], precision)
-    for points in LADDERS[d - 1]:
-        z = (corner + _midpoints([points] * d) * width) @ axes.T
-        cube = target.log_density(z[None])[0].reshape([points] * d)
-        if cube.max() > weights[held] @ heights[held] and (error := _disagreement(cube)) < TOLERANCE:
-            log_cell = np.log(width * np.diag(axes) / points).sum()
-            return Estimate(float(logsumexp(cube) + log_cell), error)
-    raise NotApplicableError(f"{points} points on each axis do not resolve the posterior")
+    places = (np.linalg.solve(axes, evidence.z[typical].T).T - corner) / width
+    counts = np.full(d, FIRST_POINTS[d - 1])
+    while counts.prod() <= MAX_REFINED_POINTS:
+        z = (corner + _midpoints(counts.tolist()) * width) @ axes.T
+        cube = target.log_density(z[None])[0].reshape(counts)
+        nearest = cube[tuple(np.clip((places * counts).astype(int), 0, counts - 1).T)]
+        # Grids can agree because they all miss a peak. The samples show such a peak.
+        misses = np.mean(heights[typical] > nearest + MISSED_HEIGHT) > TOLERANCE
+        if not ((coarse := (errors := _disagreement(cube)) > TOLERANCE).any() or misses):
+            return Estimate(float(logsumexp(cube) + np.log(width * np.diag(axes) / counts).sum()), float(errors.max()))
+        counts = np.where(coarse | ~coarse.any(), counts * (1 + 8 * errors.clip(0.06, 0.2)), counts).astype(int)
+    raise NotApplicableError(f"{MAX_REFINED_POINTS} points do not resolve the posterior")
 
 
-def _disagreement(cube: Array) -> float:
-    """How far grids of every second point, along any one axis, lie from the whole. It overstates the error."""
+def _disagreement(cube: Array) -> Array:
+    """For each axis, how far the grid of every second point lies from the whole. It overstates the error."""
     weights = normalised(cube.ravel()).reshape(cube.shape)
-    return max(abs(2 * float(np.moveaxis(weights, axis, 0)[::2].sum()) - 1) for axis in range(cube.ndim))
+    return np.array([abs(2 * np.moveaxis(weights, axis, 0)[::2].sum() - 1) for axis in range(cube.ndim)])
 
 
 @np.errstate(invalid="ignore")

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bxa_plus.errors import InputError
 from bxa_plus.selection.fitted import Estimate, Fitted, log_evidence
+
+NESTING_TOLERANCE = 0.01
 
 
 class Pair(NamedTuple):
@@ -42,6 +46,16 @@ class Pair(NamedTuple):
     @property
     def meta(self) -> dict[str, Any]:
         return {"alternative": self.names[0], "null": self.names[1]}
+
+    def coincide_at(self, column: int, value: float) -> bool:
+        """Whether the alternative has the null's likelihood when the parameter in this column takes this value."""
+        problem, evidence, null = self.alternative.problem, self.alternative.evidence, self.null.problem
+        if not set(null.names) < set(problem.names):
+            return False
+        theta = evidence.theta[evidence.draws(8, np.random.default_rng(0))]
+        expected = null.log_likelihood(theta[:, [problem.names.index(name) for name in null.names]])
+        theta[:, column] = value
+        return np.allclose(problem.log_likelihood(theta), expected, rtol=0, atol=NESTING_TOLERANCE)
 
     def favoured(self, log_factor: Estimate) -> str:
         return self.names[0 if log_factor.value > 0 else 1]

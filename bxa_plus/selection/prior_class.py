@@ -22,11 +22,11 @@ from bxa_plus.selection.prior_geometry import Envelope, is_discrete
 from bxa_plus.selection.reweighting import ENOUGH, prior_key, reweighted
 from bxa_plus.selection.umbrella import draw_from, umbrella
 
-ROUNDS = 9
+ROUNDS = 14
 # A round that gives a member fewer effective samples is too noisy to be weighted by their number.
 WORTH_KEEPING = 200
-# Rounds are pilots until the draws that would settle most members fall under a budget, which grows with each round.
-PILOT_DRAWS, GROWTH, MOST_DRAWS = 2000, 3.5, 65_536
+# Rounds are pilots until the draws that would settle most members fall under a budget, which each pilot raises.
+PILOT_DRAWS, GROWTH, MOST_DRAWS = 2000, 3, 65_536
 # A fit looks for every peak down to about this far below its ln Z. Members that lie deeper could hide one.
 EXPLORED_DEPTH = 10.0
 # Up to this many deep members are each fitted. Of more, which border on each other, the deepest is fitted as a check.
@@ -132,17 +132,18 @@ class _Class:
             priors = {column: self.priors[column] for column in envelopes}
             return score_members(members[pending], wanted(), priors, problem.from_normal(z), without_prior)
 
-        z, log_weights = evidence.z, evidence.log_weights
+        z, log_weights, budget = evidence.z, evidence.log_weights, PILOT_DRAWS
         for number in range(ROUNDS + 1):
             values, errors, reached, pooled = score(z, log_weights)
             good = reached >= WORTH_KEEPING
-            sums[:, pending[good]] += reached[good] * [np.ones(good.sum()), values[good], (reached * errors**2)[good]]
+            count = reached[good]
+            sums[:, pending[good]] += [count, count * values[good], (count * errors[good]) ** 2]
             short = sums[0, pending] < ENOUGH
             if number == ROUNDS or not (pending := pending[short]).size:
                 break
             needed = 1.1 * len(z) * np.quantile(wanted() / reached[short].clip(1), 0.5)
-            affordable = needed < min(PILOT_DRAWS * GROWTH**number, MOST_DRAWS)
-            size = max(int(needed), PILOT_DRAWS) if affordable else PILOT_DRAWS * max(number - 1, 1)
+            size = max(int(needed), PILOT_DRAWS) if needed < budget else PILOT_DRAWS
+            budget = min(GROWTH * (PILOT_DRAWS if needed < budget else budget), MOST_DRAWS)
             if not number:
                 # Nested sampling has passed through the places that members far from the peak need.
                 passed = np.vstack([run.z for run in evidence.runs])

@@ -56,14 +56,14 @@ def region_table(result: Fitted, region: Region, seed: int | None) -> "Table":
     within, weights = inside(evidence.theta), normalised(evidence.log_weights)
     cube = qmc.Sobol(len(problem.names), seed=rng).random(PRIOR_POINTS).clip(1e-12)
     if not 0 < (share := inside(problem.from_normal(ndtri(cube))).mean()) < 1:
-        raise InputError(f"The region holds {'all' if share else 'none'} of the prior, so it has no odds: change it.")
+        raise InputError(f"The region holds {'all' if share else 'none'} of {PRIOR_POINTS} prior draws: change it.")
     prior = Estimate(np.log(share / (1 - share)), 1 / np.sqrt(PRIOR_POINTS * share * (1 - share)))
 
     sides, reliable = [], True
     for wanted in (True, False):
         own = weights[within == wanted]
         if own.sum() > 1e-4 and (size := effective_size(own / own.sum())) >= FEWEST:
-            sides.append(Estimate(evidence.log_evidence + np.log(own.sum()), 1 / np.sqrt(size)))
+            sides.append(Estimate(evidence.log_evidence + np.log(own.sum()), float(size) ** -0.5))
             continue
 
         def restricted(theta: Array, wanted: bool = wanted) -> Array:

@@ -1,6 +1,6 @@
 """A result under other priors, from its own samples where they suffice and else from a new fit."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +43,7 @@ def _changed_columns(old: Problem, new: Problem) -> list[int]:
     return [i for i, (a, b) in pairs if a is not b and prior_key(a) != prior_key(b)]
 
 
-def prior_key(prior: Any) -> Hashable:
+def prior_key(prior: Any) -> Any:
     """Equal for equal priors. A SciPy distribution of no named family is known only by its identity."""
     if isinstance(prior, Uniform | LogUniform | Gaussian):
         return type(prior), *fields_of(prior).values()
@@ -55,14 +55,15 @@ def _from_old_samples(
 ) -> Evidence | None:
     old, pairs = result.evidence, [(problem.priors[i], result.problem.priors[i]) for i in changed]
     largest = sum(largest_log_ratio(*pair) for pair in pairs)
-    if largest == np.inf or "importance_draws" not in old.diagnostics:
+    if largest == np.inf:
         return None
     ratio = sum(log_density_ratio(*pair, old.theta[:, i]) for i, pair in zip(changed, pairs, strict=True))
     log_weights = old.log_weights + ratio
     weights, top = relative(log_weights)
     if (size := float(effective_size(weights))) < FEWEST:
         return None
-    log_evidence = float(top + np.log(weights.mean()))
+    old_weights, old_top = relative(old.log_weights)
+    log_evidence = old.log_evidence + float(top - old_top + np.log(weights.sum() / old_weights.sum()))
     log_magnification = largest + old.log_evidence - log_evidence + np.log(old.diagnostics.get("magnification", 1))
     if log_magnification > np.log(MAX_MAGNIFICATION):
         return None
@@ -71,12 +72,15 @@ def _from_old_samples(
     z = old.z[kept]
     for column in changed:
         z[:, column] = to_normal(problem.priors[column], old.theta[kept, column])
-    log_weights = log_weights[kept] + np.log(kept.mean())
-    draws = old.diagnostics["importance_draws"]
+    log_weights = log_weights[kept] + (log_evidence - top - np.log(weights[kept].mean()))
+    # The variance is 1 / (effective samples) - 1 / (draws). The second term stays, however many points are dropped.
+    variance = old.error**2 + 1 / size - 1 / effective_size(old_weights)
+    # A stored sample that was thinned has the noise of the ratio of two of its sums.
+    noise = np.linalg.norm(weights / weights.sum() - old_weights / old_weights.sum())
     return replace(
         old,
         log_evidence=log_evidence,
-        error=float(np.sqrt(max(1 / size - 1 / draws, 0))),
+        error=float(np.sqrt(max(variance, noise**2))),
         theta=problem.from_normal(z),
         z=z,
         log_likelihood=old.log_likelihood[kept],
@@ -86,7 +90,6 @@ def _from_old_samples(
         diagnostics={
             "reweighted": True,
             "effective_samples": size,
-            "importance_draws": draws,
             "magnification": float(np.exp(log_magnification)),
             "likelihood_calls": 0,
         },

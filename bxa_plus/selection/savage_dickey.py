@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
-from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.weights import effective_size, normalised, relative
 from bxa_plus.selection.fitted import Estimate, NotApplicableError, cheapest_precision, column_of
@@ -22,7 +21,6 @@ PANEL_QUANTILES = (0.0002, 0.01, 0.1, 0.35, 0.65, 0.9, 0.99, 0.9998)
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
 # The quadrature is too coarse if one node typically holds more of the integral than this.
 MAX_NODE_SHARE = 0.35
-TOLERANCE = 0.01
 
 
 def savage_dickey(pair: Pair, nested_at: Mapping[Any, float] | None, rng: np.random.Generator) -> Estimate:
@@ -30,7 +28,7 @@ def savage_dickey(pair: Pair, nested_at: Mapping[Any, float] | None, rng: np.ran
     problem, evidence = pair.alternative.problem, pair.alternative.evidence
     alone, size = len(problem.names) == 1, float(effective_size(normalised(evidence.log_weights)))
     theta = evidence.theta[evidence.draws(1 if alone else POINTS, rng)]
-    column, value = _nesting(pair, nested_at, theta[:8])
+    column, value = _nesting(pair, nested_at)
     if not alone and pair.log_bayes_factor.value > MAX_LOG_FACTOR:
         raise NotApplicableError("the null lies too far in the posterior's tail")
 
@@ -57,7 +55,7 @@ def savage_dickey(pair: Pair, nested_at: Mapping[Any, float] | None, rng: np.ran
     return Estimate(-float(top + np.log(summands.mean())), float(error))
 
 
-def _nesting(pair: Pair, nested_at: Mapping[Any, float] | None, theta: Array) -> tuple[int, float]:
+def _nesting(pair: Pair, nested_at: Mapping[Any, float] | None) -> tuple[int, float]:
     """The column and value at which the alternative's likelihood is the null's. Zero is tried if none is given."""
     problem, null = pair.alternative.problem, pair.null.problem
     if nested_at is None:
@@ -71,13 +69,10 @@ def _nesting(pair: Pair, nested_at: Mapping[Any, float] | None, theta: Array) ->
     shared = [problem.names.index(name) for name in null.names]
     if any(prior_key(problem.priors[i]) != prior_key(prior) for i, prior in zip(shared, null.priors, strict=True)):
         raise NotApplicableError("the shared parameters have different priors")
-    expected = null.log_likelihood(theta[:, shared])
     for column, value in candidates:
-        (lo, hi), at_null = (
-            problem.priors[column].support(),
-            np.where(np.arange(theta.shape[1]) == column, value, theta),
-        )
-        usable = lo <= value <= hi and not is_discrete(problem.priors[column])
-        if usable and np.allclose(problem.log_likelihood(at_null), expected, rtol=0, atol=TOLERANCE):
+        if is_discrete(problem.priors[column]):
+            raise NotApplicableError(f"{problem.names[column]} is discrete")
+        lo, hi = problem.priors[column].support()
+        if lo <= value <= hi and pair.coincide_at(column, value):
             return column, value
     raise NotApplicableError(f"the priors do not include the null at {'zero' if nested_at is None else 'nested_at'}")

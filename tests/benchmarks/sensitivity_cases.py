@@ -10,6 +10,8 @@ from sherpa.utils.logging import SherpaVerbosity
 
 import bxa_plus as bp
 
+QUASAR = Path(sherpa.__file__).parent / "astro/datastack/tests/data/3c273.pi"
+
 
 def _load(path):
     ui.clean()
@@ -25,9 +27,14 @@ def obscured(models, background="auto"):
     return bp.agn.problems(models, redshift=0.605, galactic_nh=8.8e19, background=background)
 
 
+def unobscured():
+    _load(QUASAR)
+    return bp.agn.problems(["powerlaw", "wabs"], redshift=0.158, galactic_nh=1.7e20, background="ignore")
+
+
 def line(injected=0):
     """3C 273 with and without a line of free energy. `injected` adds so many counts at 5.5 keV."""
-    _load(Path(sherpa.__file__).parent / "astro/datastack/tests/data/3c273.pi")
+    _load(QUASAR)
     data = ui.get_data()
     profile = np.exp(-0.5 * ((data.get_rmf().e_min - 5.5) / 0.08) ** 2)
     data.counts = data.counts + np.random.default_rng(0).multinomial(injected, profile / profile.sum())

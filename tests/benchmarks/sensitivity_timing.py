@@ -34,6 +34,12 @@ if __name__ == "__main__":
         measure(
             f"3C 273 + {counts} line counts", lambda n=counts: cases.line(n), cases.line_priors, cases.line_axes(30)
         )
+    measure(
+        "3C 273, absorbed or not",
+        cases.unobscured,
+        lambda column, sd: {"log_nh": bp.Uniform(20, column), "gamma": bp.Gaussian(1.95, sd, 1, 3)},
+        {"highest log_nh": np.linspace(21, 26, 30), "sd of gamma": np.linspace(0.05, 0.5, 30)},
+    )
     for background in ("auto", "wstat"):
         measure(
             f"CDFS 179, background {background}",

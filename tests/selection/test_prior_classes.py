@@ -141,6 +141,7 @@ def test_an_unreliable_fit_marks_what_follows():
         lambda c: c.prior_scan(up_to, {"limit": np.arange(1, 20_000)}),
         lambda c: c.prior_scan(lambda x: {"other": bp.Uniform(0, x)}, {"x": [1]}),
         lambda c: c.minimum_bayes_factor("rate", prior_odds=0),
+        lambda c: c.minimum_bayes_factor("rate", null_value=3),
         lambda c: c.plot_sensitivity(c.table),
         lambda c: bp.selection.p_value_bounds(0),
     ],

@@ -111,6 +111,11 @@ def test_compatibility_of_two_counts(counts, ratio, conflict):
     assert row(table, "p_value")["value"] < 0.02 if conflict else row(table, "p_value")["value"] > 0.5
 
 
+def test_the_p_value_of_compatibility_is_that_of_the_binomial():
+    table = bp.selection.compatibility(*(count_fit(each, bp.LogUniform(1, 1e4)) for each in (400, 440)), n=1000)
+    assert_value(row(table, "p_value"), stats.binomtest(400, 840).pvalue, largest_error=0.015, slack=0.01)
+
+
 @pytest.mark.parametrize(("width", "ratio"), [(10, 0.0146304), (1000, 1.36505)])
 def test_suspiciousness_sees_the_conflict_that_a_wide_prior_hides(width, ratio):
     table = bp.selection.compatibility(*(normal_mean(value, bp.Gaussian(0, width))["H1"] for value in (2.5, -2.5)))

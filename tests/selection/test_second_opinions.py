@@ -83,8 +83,8 @@ def test_savage_dickey_with_a_place_that_the_null_leaves_undefined():
     found = np.array(
         [tuple(row(comparison.second_opinions(seed=s), "Savage-Dickey")["value", "error"]) for s in range(4)]
     )
-    grid = row(comparison.second_opinions(), "grid")
-    assert_agrees(found[:, 0].mean(), found[:, 1].mean() / 1.5, grid["value"], largest_error=0.1)
+    exact = row(comparison.strength("line", "flat"), "trotta")["value"]
+    assert_agrees(found[:, 0].mean(), found[:, 1].mean() / 1.5, exact, largest_error=0.1)
 
 
 def test_savage_dickey_knows_its_limits():

@@ -60,6 +60,7 @@ def row(table, label, column=0):
 
 def assert_agrees(value, error, truth, largest_error=0.06, slack=1e-4):
     """Within four standard deviations, which must themselves be small enough for the check to mean something."""
+    assert not any(map(np.ma.is_masked, (value, error, truth)))
     assert np.max(error) <= largest_error
     assert np.asarray(value) == pytest.approx(truth, abs=4 * np.max(error) + slack)
 
