@@ -83,7 +83,9 @@ def fit_catalogue(
         run = Run(listed, store, job, identity((analysis, store.seed)), list(setup.models), setup.has_functions)
         with progress_bar("Sources", progress) as update:
             done = run.fit(names, pool, update)
-        table = run.table(done, {"SEED": store.seed, "BKGMODEL": checked_choice(background), "THRESHLD": threshold})
+        table = run.table(
+            done, {"SEED": store.seed, "BKGMODEL": checked_choice(background), "THRESHLD": float(threshold)}
+        )
         if shard is None:
             run.publish(done, table)
         return table

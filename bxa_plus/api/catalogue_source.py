@@ -35,6 +35,8 @@ from bxa_plus.survey.store import Store
 
 EFFECTIVE_SAMPLES = 1000
 SPOT_TOLERANCE = 0.1
+# With more counts, posteriors have thin curved ridges that only nested sampling is sure to follow.
+BRIGHT = 5000
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PROBABILITIES = {"obscured": "p_obscured", "Compton-thick": "p_compton_thick"}
 
@@ -81,18 +83,18 @@ class SourceTask:
         problems, datasets = self.analysis.setup.problems(source, lambda f: stamps.setdefault(f, stamp(f, source.base)))
         seed = number_of(store.seed, source.name)
         is_checked = number_of(seed, "spot check") < self.analysis.spot_checks * 2**63
+        subtracts = checked_choice(self.analysis.setup.background) != "ignore"
+        whole = _counts(datasets[: len(source.rows)], subtracts)
         results, differences, notes = {}, [], []
         for name, problem in problems.items():
-            result, difference = _result(problem, number_of(seed, name), is_checked)
+            result, difference = _result(problem, number_of(seed, name), whole["counts"] > BRIGHT, is_checked)
             results[name] = Result(result.problem, kept(result.problem, result.evidence))
             differences.append(difference)
             notes += [f"{name}: {doubt}" for doubt in result.evidence.doubts]
             notes += problem.origin.notes if isinstance(problem.origin, AgnOrigin) else ()
         comparison = Comparison(results)
 
-        subtracts = checked_choice(self.analysis.setup.background) != "ignore"
-        whole = _counts(datasets[: len(source.rows)], subtracts) | _choice(comparison)
-        whole |= {"message": "; ".join(dict.fromkeys(notes)), "spot_check": np.max(differences)}
+        whole |= _choice(comparison) | {"message": "; ".join(dict.fromkeys(notes)), "spot_check": np.max(differences)}
         posteriors = [_posterior(result) for result in results.values()]
         row = {name: _quantities(r, p) for (name, r), p in zip(results.items(), posteriors, strict=True)}
         if self.analysis.calibrate:
@@ -104,12 +106,15 @@ class SourceTask:
         return Fitted(list(stamps.values()), [pack({"": whole, **row}), fits, *map(pack, posteriors)])
 
 
-def _result(problem: Problem, seed: int, is_checked: bool) -> tuple[Result, float]:
+def _result(problem: Problem, seed: int, is_bright: bool, is_checked: bool) -> tuple[Result, float]:
     """A source that is checked keeps the result of nested sampling, with its distance from the quick one."""
-    evidence, problem = integrate_quickly(problem, seed, EFFECTIVE_SAMPLES)
-    if not is_checked:
-        return Result(problem, evidence), np.nan
+    if not is_bright:
+        evidence, problem = integrate_quickly(problem, seed, EFFECTIVE_SAMPLES)
+        if not is_checked:
+            return Result(problem, evidence), np.nan
     thorough, problem = integrate(problem, number_of(seed), None, Supervisor(Workers()))
+    if is_bright:
+        return Result(problem, thorough), np.nan
     difference = abs(thorough.log_evidence - evidence.log_evidence)
     if difference > max(SPOT_TOLERANCE, 5 * np.hypot(thorough.error, evidence.error)):
         doubt = f"the spot check differs by {difference:.2f} in ln Z, so unchecked sources like this may be wrong too"

@@ -21,7 +21,7 @@ from bxa_plus.agn.redshifts import read_redshift, redshift_from
 from bxa_plus.agn.surroundings import galactic_column, source_redshift
 from bxa_plus.errors import InputError
 from bxa_plus.likelihood.problem import Problem
-from bxa_plus.models.sherpa_component import XSPEC, _using, _xspec_state
+from bxa_plus.models.xspec_settings import XSPEC, using_xspec_state, xspec_state
 from bxa_plus.priors import Gaussian, Tabulated
 from bxa_plus.selection.comparable import require_comparable, with_shared_modes
 from bxa_plus.session.backgrounds import checked_choice
@@ -68,7 +68,7 @@ def default_redshift(given: Any) -> Any:
 
 def xspec_settings() -> dict[str, Any] | None:
     """The caller's abundances, cross-sections and the like, which a new process would not have."""
-    return _xspec_state() if XSPEC in sys.modules else None
+    return xspec_state() if XSPEC in sys.modules else None
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Setup:
                     "galactic_nh": galactic_column(column, spectra) if has_column else None,
                     **{key: source.path(source.rows[0][key]) for key in FILES},
                 }
-                with _using(self.xspec):
+                with using_xspec_state(self.xspec):
                     problems[name] = self._from_function(name, function, row, self._datasets(source, using))
                 used += session_datasets(None).values()
         require_comparable(problems)

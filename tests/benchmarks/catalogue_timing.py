@@ -19,7 +19,7 @@ from tests.survey.made_up import simulate
 
 SCALE = 0.05 if "small" in sys.argv else 1
 # A BXA fit is stopped here, which makes the ratio a lower bound.
-BXA_SECONDS = 25 * SCALE
+BXA_SECONDS = 60 * SCALE
 
 
 def timed(sources, out, models="powerlaw", **options):
@@ -67,7 +67,7 @@ def bxa_loop(row):
 
 
 def against_bxa(folder):
-    sources = Table.read(data_folder() / "xmm-field/sources.csv")[:: round(2 / SCALE)]
+    sources = Table.read(data_folder() / "xmm-field/sources.csv")[:: round(3 / SCALE)]
     for key in ("spectrum", "background", "arf", "rmf"):
         sources[key] = [str(data_folder() / "xmm-field" / name) for name in sources[key]]
     ours = timed(sources, folder, FIELD_MODELS, workers=1)[0] / len(sources)
@@ -91,7 +91,7 @@ def sizes(folder):
 def workers(folder):
     from distributed import Client, LocalCluster
 
-    sources, start = simulated(folder, 400), simulated(folder, 2 / SCALE)
+    sources, start = simulated(folder, 300), simulated(folder, 2 / SCALE)
     for kind in ("local", "Dask"):
         seconds = []
         for n in (1, 2):

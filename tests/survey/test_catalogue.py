@@ -174,3 +174,11 @@ def test_functions_start_from_the_callers_xspec_settings_and_components(referenc
     finally:
         xspec.set_xsabund(before)
     assert set(table["message"]) == {"('wilm', 1.0)"}
+
+
+def test_only_bright_sources_get_nested_sampling(tmp_path):
+    simulate(tmp_path, [("powerlaw", {"log_norm": -5}), ("powerlaw", {"log_norm": -2})])
+    table = bp.fit_catalogue(tmp_path, tmp_path / "run", "powerlaw", redshift=0.5, galactic_nh=0, seed=1, workers=1)
+    assert table["counts"][0] < 5000 < table["counts"][1]
+    diagnostics = [fits["powerlaw"].diagnostics for fits in bp.load(tmp_path / "run").values()]
+    assert ["nested_runs" in found for found in diagnostics] == [False, True]

@@ -120,7 +120,7 @@ def test_bad_files_fail_their_rows_set_the_exit_status_and_are_tried_again(refer
     (copied / "s0002.pi").write_bytes(whole)
     (copied / "away").rename(copied / "s0004_bkg.pi")
     assert CliRunner().invoke(app, arguments).exit_code == 0
-    assert not differences(bp.load(copied / "run").table, reference.table)
+    assert (copied / "run/catalogue.fits").read_bytes() == (reference.folder / "run/catalogue.fits").read_bytes()
 
 
 def test_a_catalogue_that_is_not_ours_is_kept(reference, tmp_path):
