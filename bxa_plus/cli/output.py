@@ -19,6 +19,7 @@ PRODUCTS = (
     "*-summary.ecsv",
     "*-spectrum.png",
     "*-corner.png",
+    "*-components.png",
 )
 
 

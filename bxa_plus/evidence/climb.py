@@ -29,12 +29,18 @@ class Peaks(NamedTuple):
         return Peaks(*(np.concatenate(pair, axis=1) for pair in zip(self, other, strict=True)))
 
 
-def climb(target: Target, starts: Array, known: Peaks | None = None) -> Peaks:
-    """Climbs that join a higher one or a `known` peak, or cannot matter, stop early with a height of −inf."""
+def climb(
+    target: Target, starts: Array, known: Peaks | None = None, pinned: Array | None = None, wanted: Array | bool = True
+) -> Peaks:
+    """Climbs that join a higher one or a `known` peak, or cannot matter, stop early with a height of −inf.
+
+    Where `pinned` is finite, that coordinate stays as it is, and its covariance is cut to that width.
+    Only the starts that are `wanted` move.
+    """
     sets, count, d = starts.shape
     peaks = Peaks(starts.copy(), target.log_density(starts), np.tile(np.eye(d), (sets, count, 1, 1)))
     z, height, factors = peaks
-    damping, active = np.full((sets, count), np.nan), np.isfinite(height)
+    damping, active = np.full((sets, count), np.nan), np.isfinite(height) & wanted
     for iteration in range(MAX_ITERATIONS):
         if not (rows := np.flatnonzero(active.any(axis=1))).size:
             break
@@ -42,11 +48,16 @@ def climb(target: Target, starts: Array, known: Peaks | None = None) -> Peaks:
         at = rows[:, None], np.argsort(~active[rows], axis=1, kind="stable")[:, : active.sum(axis=1).max()]
         part = target[rows]
         gradient, curvature = part.newton_terms(z[at])
-        values, vectors = np.linalg.eigh(curvature)
-        values = np.maximum(np.abs(values), np.maximum(0.5, 1e-15 * np.abs(values).max(axis=2, keepdims=True)))
+        if pinned is not None:
+            values, vectors = _positive_axes(curvature + np.eye(d) / pinned[at][..., None] ** 2)
+            factors[at], free = vectors / np.sqrt(values)[:, :, None], np.isinf(pinned[at])
+            gradient = gradient * free
+            curvature = np.where(free[..., None] & free[:, :, None] | np.eye(d, dtype=bool), curvature, 0)
+        values, vectors = _positive_axes(curvature)
+        if pinned is None:
+            factors[at] = vectors / np.sqrt(values)[:, :, None]
         along = (gradient[:, :, None] @ vectors)[:, :, 0]
         expected_gain = (along * along / values).sum(axis=2) / 2
-        factors[at] = vectors / np.sqrt(values)[:, :, None]
 
         current = np.where(np.isnan(damping[at]), np.linalg.norm(gradient, axis=2), damping[at])
         tried = current[..., None] * DAMPINGS
@@ -70,6 +81,11 @@ def climb(target: Target, starts: Array, known: Peaks | None = None) -> Peaks:
         height[at] = np.where(useless, -np.inf, height[at])
         active[at] &= (expected_gain > CLOSE_ENOUGH) & ~stuck & ~useless
     return peaks
+
+
+def _positive_axes(curvature: Array) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(curvature)
+    return np.maximum(np.abs(values), np.maximum(0.5, 1e-15 * np.abs(values).max(axis=2, keepdims=True))), vectors
 
 
 def _is_useless(

@@ -13,6 +13,7 @@ from bxa_plus.evidence.adaptation import adapted, remembered, thinned
 from bxa_plus.evidence.climb import Peaks
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import laplace_mixture
+from bxa_plus.evidence.ridges import ridge_points
 from bxa_plus.evidence.target import Target, log_prior
 from bxa_plus.evidence.weights import effective_size, flattened, log_mean_and_error, pareto_k, relative, resample
 from bxa_plus.likelihood.protocols import EXACT
@@ -80,7 +81,7 @@ def refine(
     weights = flattened(log_weights, 4 * d + 8)
     components = int(np.clip(np.median(effective_size(weights)) / (8 * d), 1, effort.max_components // 3))
     shape = Mixture.fitted(*thinned(cloud, weights, 1024, rng), components, target.flat, rng)
-    summits = laplace_mixture(peaks, effort.max_components // 2, target.flat)
+    summits = laplace_mixture(ridge_points(target, peaks), 3 * effort.max_components // 2, target.flat)
     trust = np.clip(effective_size(relative(log_weights)[0]) / (8 * d), 0.1, 0.6)[:, None]
     mixture = Mixture.joined([(trust, shape), (1 - trust, summits)])
     # What exploration saw stays in the proposal, whatever adaptation makes of the rest.

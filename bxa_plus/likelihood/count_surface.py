@@ -64,7 +64,12 @@ class CountSurface:
         gradient, curvature = np.empty(theta.shape), np.empty((*theta.shape, d))
         for piece in self._pieces(*theta.shape[:2], rows_each=len(stencil)):
             expected = self._predict(theta[piece][:, :, None] + steps[piece][:, :, None] * stencil)
-            jacobian = np.subtract(expected[:, :, 1 : d + 1], expected[:, :, d + 1 :], dtype=float)
+            centre, ahead, behind = np.split(expected, [1, d + 1], axis=2)
+            jacobian = np.subtract(ahead, behind, dtype=float)
+            # Beside an impossible region, the difference is one-sided.
+            if np.isnan(jacobian[..., 0]).any():
+                one_sided = 2.0 * np.where(np.isnan(ahead), centre - behind, ahead - centre)
+                jacobian = np.where(np.isnan(jacobian), one_sided, jacobian)
             slope, information = self._of(piece[0]).slope_and_information(expected[:, :, 0].astype(float))
             gradient[piece] = (jacobian @ slope[..., None])[..., 0] / 2
             curvature[piece] = (jacobian * information[:, :, None]) @ jacobian.swapaxes(2, 3) / 4
