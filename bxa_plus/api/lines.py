@@ -31,6 +31,7 @@ DEFAULT_WIDTHS = {"emission": 0.01, "absorption": 0.05}
 # The default priors end at this many keV in emission, and at this many line widths in absorption.
 STRONGEST_EMISSION, STRONGEST_ABSORPTION = 1.0, 5.0
 DRAWS = 400
+MISFIT_WARNING = "the continuum alone fits badly: check with goodness_of_fit that this line is the only cause"
 # Upcrossings give a bound, so only a simulated p-value above it is suspect. Few counts allow this factor.
 UPCROSSING_SLACK = 3.0
 
@@ -209,7 +210,7 @@ def line_search(
     columns = {"energy": energies, "likelihood_ratio": np.interp(energies, search.energies, search.curve)}
     columns |= strengths._asdict() | {"prior": search.coverage.prior(energies)}
     doubts = ("the continuum's posterior is unreliable",) * (not result.reliable)
-    warnings = [f"the continuum {text}" for text in result.warnings if text.startswith("fits badly")]
+    warnings = [MISFIT_WARNING for text in result.warnings if text.startswith("fits badly")]
     if found.error > 1.5 * precision * found.value and not found.is_bound:
         warnings.append(f"p is known to {found.error / found.value:.0%} only: raise max_simulations")
     bound = upcrossing_bound(search.curve.max(), upcrossings[0])

@@ -17,6 +17,7 @@ HOPELESS = 12.0
 DAMPINGS = np.array([1e-3, 1e-3, 0.1, 10])
 LENGTHS = np.array([1, 2, 1, 1])
 MAX_STEP = 1.5
+AT_LIMIT = 1e-9
 NORMAL_REACH = 8.0
 # A flat prior spans this many units, about as many as a normal one.
 FLAT_SPAN = 4.0
@@ -107,16 +108,21 @@ def _newton_terms(box: Box, surface: Surface, x: Array, precision: Precision) ->
 
 def _trials(box: Box, x: Array, gradient: Array, curvature: Array, damping: Array) -> tuple[Array, Array]:
     """Damped Newton steps in the parameters that no limit holds, and the gain that a full step promises."""
-    free = ~((x <= box.lo) & (gradient <= 0) | (x >= box.hi) & (gradient >= 0))
+    at_lo, at_hi = x <= box.lo + AT_LIMIT, x >= box.hi - AT_LIMIT
+    free = ~(at_lo & (gradient <= 0) | at_hi & (gradient >= 0))
     for _ in range(2):
         values, vectors = np.linalg.eigh(curvature * free[:, :, None] * free[:, None, :])
         values = np.maximum(np.abs(values), 1e-14 * np.abs(values).max(axis=1, keepdims=True) + 1e-9)
         along = (gradient * free)[:, None] @ vectors
         steps = (along / (values[:, None] + (damping[:, None] * DAMPINGS)[..., None])) @ vectors.swapaxes(1, 2)
-        blocked = free & ((x <= box.lo) & (steps[:, 0] < 0) | (x >= box.hi) & (steps[:, 0] > 0))
+        blocked = free & (at_lo & (steps[:, 0] < 0) | at_hi & (steps[:, 0] > 0))
         if not blocked.any():
             break
         free &= ~blocked
     steps *= LENGTHS[:, None]
-    steps /= np.maximum(np.abs(steps).max(axis=2, keepdims=True) / MAX_STEP, 1)
+    # A step that would cross a limit stops on it, which keeps its direction. The long one is clipped instead.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        room = np.where(steps > 0, (box.hi - x)[:, None], (x - box.lo)[:, None])
+        overshoot = np.where((room > AT_LIMIT) & (LENGTHS == 1)[:, None], np.abs(steps) / room, 0)
+    steps /= np.maximum(np.maximum(np.abs(steps) / MAX_STEP, overshoot).max(axis=2, keepdims=True), 1)
     return np.clip(x[:, None] + steps, box.lo, box.hi), (along[:, 0] ** 2 / values).sum(axis=1) / 2

@@ -16,7 +16,7 @@ PILOT_SETS, LOOPED_PILOT_SETS = 12, 3
 BANK, UNSHARED_BANK = 4096, 384
 STARTS, RANDOM_STARTS = 4, 8
 # Maxima further apart than this, where a prior spans about 4, are of different families.
-FAMILIES, FAMILY_SIZE = 8, 0.5
+FAMILIES, FAMILY_SIZE = 14, 0.3
 SCAN_POINTS, SCAN_ROUNDS, BUMPS = 160, 3, 4
 SETS_IN_STEP = 250
 # Climbs that end between these distances below the best show that there are rival maxima.

@@ -39,7 +39,7 @@ def true_model(n=1000):
     )
 
 
-def global_maxima(n=20, starts=30):
+def global_maxima(n=40, starts=24):
     comparison, rng = compared(["powerlaw", "wabs+scattering", "torus+scattering"]), np.random.default_rng(1)
     calibration = bp.calibrate(comparison, n, seed=1, workers=1, maxima=True)
     for column, name in enumerate(comparison):
