@@ -6,7 +6,7 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatterSciNotation
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
@@ -22,9 +22,9 @@ def plot_sensitivity(table: Table) -> Figure:
     draw = (_changes, _curve, _map)[len(table.meta.get("axes", ()))]
     figure = draw(table, label)
     for axis in (figure.axes[0].xaxis, figure.axes[0].yaxis):
-        if axis.get_scale() == "log":
-            # By default the minor labels run into each other.
-            axis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(0.9, 0.3)))
+        # Over a decade or two, the default labels run into each other.
+        if axis.get_scale() == "log" and 0.7 < np.ptp(np.log10(axis.get_view_interval())) < 2.5:
+            axis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter())
     return mark_unreliable(figure, table.meta["reliable"])
 
 

@@ -35,6 +35,12 @@ if __name__ == "__main__":
             f"3C 273 + {counts} line counts", lambda n=counts: cases.line(n), cases.line_priors, cases.line_axes(30)
         )
     measure(
+        "3C 273 + 10 line counts, sliding energy windows",
+        lambda: cases.line(10),
+        lambda width, centre: {"line.pos": bp.Uniform(centre - width / 2, centre + width / 2)},
+        {"width": np.linspace(0.1, 2, 30), "centre": np.linspace(4.5, 6.5, 30)},
+    )
+    measure(
         "3C 273, absorbed or not",
         cases.unobscured,
         lambda column, sd: {"log_nh": bp.Uniform(20, column), "gamma": bp.Gaussian(1.95, sd, 1, 3)},
