@@ -17,7 +17,7 @@ from bxa_plus.storage.records import frozen_copy, record
 ELECTRONS = 1.21
 
 
-@record("cutoff_power_law_kernel")
+@record("cutoff-power-law-kernel")
 class CutoffPowerLawKernel:
     lo: Array
     hi: Array
@@ -48,7 +48,7 @@ class CutoffPowerLaw(BatchedComponent):
         return CutoffPowerLawKernel(frozen_copy(lo), frozen_copy(hi))
 
 
-@record("compton_loss_kernel")
+@record("compton-loss-kernel")
 class ComptonLossKernel:
     lo: Array
     hi: Array

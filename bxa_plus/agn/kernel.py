@@ -60,7 +60,7 @@ def sources_from(named: dict[str, Array], rows: int) -> tuple[FixedAngles, Sourc
     return tuple(map(if_fixed, angles)), sources
 
 
-@record("agn_table_kernel")
+@record("agn-table-kernel")
 class ShippedTableKernel:
     table: str
     checksum: str

@@ -56,7 +56,7 @@ def redshifted_trapezoids(lo: Array, hi: Array, redshift: Value) -> Trapezoids:
     return Trapezoids(lo * (1.0 + redshift), hi * (1.0 + redshift))
 
 
-@record("wabs_kernel")
+@record("wabs-kernel")
 class WabsKernel:
     lo: Array
     hi: Array
@@ -81,7 +81,7 @@ def mean_cross_section(curve: str, lo: Array, hi: Array, redshift: Value) -> Arr
     return (measured_cross_section(curve, lo * stretch) + measured_cross_section(curve, hi * stretch)) / 2
 
 
-@record("photoelectric_kernel")
+@record("photoelectric-kernel")
 class PhotoelectricKernel:
     curve: str
     lo: Array

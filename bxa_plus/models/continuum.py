@@ -53,7 +53,7 @@ def integrated_power_law(index: Value, lo: Array, hi: Array) -> Array:
     return PowerLawIntegral(lo, hi)(index)
 
 
-@record("power_law_kernel")
+@record("power-law-kernel")
 class PowerLawKernel:
     lo: Array
     hi: Array
@@ -83,7 +83,7 @@ class ZPowerLaw(BatchedComponent):
         return PowerLawKernel(frozen_copy(lo), frozen_copy(hi))
 
 
-@record("black_body_kernel")
+@record("black-body-kernel")
 class BlackBodyKernel:
     lo: Array
     hi: Array

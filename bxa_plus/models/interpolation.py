@@ -18,7 +18,7 @@ ROUNDING = 1e-6
 SMALL_GATHER = 40_000
 
 
-@record("table_axis")
+@record("table-axis")
 class Axis:
     """The ascending values of one parameter at which spectra are tabulated."""
 
@@ -57,7 +57,7 @@ class Axis:
         return cell, np.minimum(fraction, 1.0, out=fraction)
 
 
-@record("table_grid")
+@record("table-grid")
 class Grid:
     """The axes of a table, whose spectra are numbered with the last axis varying fastest. `name` is for messages."""
 

@@ -31,7 +31,7 @@ def open_unchanged(path: str, checksum: str) -> OgipTable:
     return table
 
 
-@record("table_kernel")
+@record("table-kernel")
 class TableKernel:
     path: str
     checksum: str

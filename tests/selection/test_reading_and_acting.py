@@ -131,10 +131,12 @@ def test_conditional_errors(mean, chance):
 
         return bp.Problem.from_likelihood(log_likelihood, {}, lambda t, rng: rng.normal(centre, 0.5, (len(t), 1)))
 
-    calibration = bp.calibrate(bp.compare({"H0": model(-1), "H1": model(1)}, 1, 1), n=2000, seed=1, workers=1)
-    found = bp.selection.conditional_error(calibration, "H1", "H0")[0]
-    assert found["decision"] == "H1"
-    assert found["error_probability"] == pytest.approx(chance, rel=1e-4)
+    calibration = bp.calibrate(
+        bp.compare({"H0": model(-1), "H1": model(1)}, 1, 1), n=2000, truth="prior", seed=1, workers=1
+    )
+    found = calibration.conditional_error("H0", "H1")
+    assert found.decision == "alternative"
+    assert found.error == pytest.approx(chance, rel=1e-4)
 
 
 @pytest.mark.parametrize(
