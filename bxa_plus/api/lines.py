@@ -31,6 +31,7 @@ DEFAULT_WIDTHS = {"emission": 0.01, "absorption": 0.05}
 # The default priors end at this many keV in emission, and at this many line widths in absorption.
 STRONGEST_EMISSION, STRONGEST_ABSORPTION = 1.0, 5.0
 DRAWS = 400
+DETECTED_T = 9.0
 MISFIT_WARNING = "the continuum alone fits badly: check with goodness_of_fit that this line is the only cause"
 # Upcrossings give a bound, so only a simulated p-value above it is suspect. Few counts allow this factor.
 UPCROSSING_SLACK = 3.0
@@ -213,6 +214,11 @@ def line_search(
     warnings = [MISFIT_WARNING for text in result.warnings if text.startswith("fits badly")]
     if found.error > 1.5 * precision * found.value and not found.is_bound:
         warnings.append(f"p is known to {found.error / found.value:.0%} only: raise max_simulations")
+    if (
+        search.curve.max() > DETECTED_T
+        and strengths.equivalent_width[columns["likelihood_ratio"].argmax()] > prior.support()[1]
+    ):
+        warnings.append("the best line is stronger than its prior allows, which lowers ln B: see equivalent_width=")
     bound = upcrossing_bound(search.curve.max(), upcrossings[0])
     if statistic == "maximum" and found.interval[0] > UPCROSSING_SLACK * bound:
         warnings.append("the counts are too few for the upcrossing bound, so quote the simulated p")

@@ -86,6 +86,22 @@ def test_bayes_factor_and_ratio_against_a_fit_of_the_line(kind):
     assert found.likelihood_ratio == pytest.approx(bp.ppp(null, line, 1, 1, 1).observed, rel=0.05)
 
 
+@pytest.mark.parametrize("equivalent_width", [5, 100])
+def test_a_strong_line_is_measured_against_the_continuum_beneath_it(equivalent_width):
+    x, strength = np.arange(150) + 0.5, bp.Uniform(0, 200)
+    priors, shape = {"rate": bp.LogUniform(1, 1e4), "slope": bp.Uniform(0, 4)}, stats.norm.pdf(x, 120.5, 2)
+
+    def predict(t):
+        return t[:, :1] * np.exp(-t[:, 1:2] * x / 100) * (1 + t[:, 2:].sum(axis=1, keepdims=True) * shape)
+
+    counts = np.random.default_rng(1).poisson(predict(np.array([[200, 2, equivalent_width]]))[0])
+    null, line = fitted(counts, predict, priors), fitted(counts, predict, priors | {"strength": strength})
+    found, samples = bp.line_search(null, 120.5, 2, equivalent_width=strength, seed=1), line.samples["strength"]
+    measured = found.equivalent_width, found.table["upper_limit"][0]
+    assert measured == pytest.approx(np.quantile(samples, [0.5, 0.9]), abs=0.5 * np.std(samples))
+    assert found.log_bayes_factor == pytest.approx(line.log_evidence - null.log_evidence, rel=0.02)
+
+
 @pytest.mark.parametrize("statistic", ["maximum", "average"])
 @pytest.mark.parametrize("background", ["smooth", "wstat"])
 def test_weighted_and_direct_replicates_agree(quasar, background, statistic):

@@ -12,6 +12,8 @@ from bxa_plus.selection.predictive import Predictive
 SMALLEST_VARIANCE = 0.02
 # A prior this many Poisson variances wide leaves a coefficient free.
 FREE = 100.0
+# A posterior variance above this share cannot be told from that of a flat prior with a few hundred draws.
+UNINFORMED = 0.75
 MAX_LOG_CHANGE = 4.0
 
 
@@ -35,26 +37,25 @@ class Continuum:
         variance, draws = np.linalg.eigh(scatter @ scatter.T)
         kept = variance > SMALLEST_VARIANCE
         variance, shapes = variance[kept], scatter.T @ draws[:, kept] / np.sqrt(variance[kept])
-        prior = FREE * np.maximum(variance, 1) if data is None else variance / np.maximum(1 - variance, 1 / FREE)
+        prior = FREE * np.maximum(variance, 1)
+        if data is not None:
+            prior = np.where(variance < UNINFORMED, variance / (1 - np.minimum(variance, UNINFORMED)), FREE * prior)
         fitted = shapes / noise[:, None] * np.sqrt(prior)
         unfitted = predictive.unfitted * (predictive.background.mean(axis=0) / mean)[:, None]
         centre = np.zeros(prior.size) if data is None else (mean - data) @ fitted
         return cls(mean, np.hstack([fitted, unfitted]), np.append(centre, np.zeros(unfitted.shape[1])))
 
-    def covariance_at(self, counts: Array) -> Array:
-        return np.linalg.inv((self.design.T * counts) @ self.design + np.eye(self.centre.size))
-
     @cached_property
     def covariance(self) -> Array:
-        return self.covariance_at(self.mean)
+        return np.linalg.inv((self.design.T * self.mean) @ self.design + np.eye(self.centre.size))
 
-    def fit(self, data: Array, iterations: int) -> tuple[Array, Array]:
-        """The coefficients and the expected counts that suit each row of `data`."""
+    def fit(self, data: Array, iterations: int, lines: Array | float = 1.0) -> tuple[Array, Array]:
+        """The coefficients and the expected counts that suit each row of `data`, if `lines` multiply the counts."""
         mean, design, centre, covariance = (
             part.astype(data.dtype) for part in (self.mean, self.design, self.centre, self.covariance)
         )
         coefficients, logarithm = np.zeros((len(data), centre.size), data.dtype), np.zeros(data.shape, data.dtype)
-        counts = np.broadcast_to(mean, data.shape)
+        counts = mean = np.broadcast_to(mean * lines, data.shape)
         for _ in range(iterations if centre.size else 0):
             gradient = (data - counts) @ design - (coefficients - centre)
             step = gradient @ covariance

@@ -14,6 +14,8 @@ from bxa_plus.selection.predictive import bins_of_segments
 ANGLE = 0.3
 # Within a cell no profile changes by more than this share of its peak, and the cell holds at most this share of counts.
 CELL_CHANGE, CELL_SHARE = 0.3, 0.01
+# So few cells cost little, so a narrow search gets finer ones.
+CHEAP_CELLS = 200
 PRIOR_POINTS = 50_000
 
 
@@ -70,7 +72,8 @@ def cell_starts(likelihood: CountsLikelihood, weak: Array, mean: Array) -> Array
     contrast = weak / mean
     contrast /= contrast.max(axis=1, keepdims=True)
     change = np.maximum(np.abs(np.diff(contrast, axis=1)).max(axis=0) / CELL_CHANGE, mean[1:] / mean.sum() / CELL_SHARE)
-    return np.union1d(_steps(change, 1), [bins.start for _, bins in bins_of_segments(likelihood)])
+    step = min(1.0, change.sum() / CHEAP_CELLS) or 1.0
+    return np.union1d(_steps(change, step), [bins.start for _, bins in bins_of_segments(likelihood)])
 
 
 def _steps(distances: Array, step: float) -> Array:

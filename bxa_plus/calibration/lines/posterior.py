@@ -29,19 +29,21 @@ class Strengths(NamedTuple):
 
 
 def strengths(
-    profiles: Profiles, energies: Array, continuum: Continuum, data: Array, prior: Prior, level: float
+    profiles: Profiles, energies: Array, continuum: Continuum, data: Array, prior: Prior, level: float, refits: int
 ) -> Strengths:
-    """The continuum is integrated out by Laplace's method, and the line's strength by quadrature."""
-    fitted = continuum.fit(data[None].astype(float), ITERATIONS)[1][0]
-    covariance, weak = continuum.covariance_at(fitted), profiles.weak(energies)
+    """The continuum is integrated out by Laplace's method, and the line's strength by quadrature.
+
+    The continuum takes `refits` steps to make room for each line.
+    """
+    coefficients, fitted = (part[0] for part in continuum.fit(data[None].astype(float), ITERATIONS))
+    alone, weak = Continuum(fitted, continuum.design, continuum.centre - coefficients), profiles.weak(energies)
     photons, variance = weak.sum(axis=1), 1 / information(weak, continuum)
 
     def log_ratio(widths: Array) -> Array:
-        line = profiles.changes(energies, widths, weak)
-        if profiles.absorbs:
-            line = np.maximum(line / continuum.mean, DARKEST - 1) * fitted
-        pull = (line if profiles.absorbs else data * line / (fitted + line)) @ continuum.design
-        return np.log1p(line / fitted) @ data - line.sum(axis=1) + ((pull @ covariance) * pull).sum(axis=1) / 2
+        lines = np.maximum(1 + profiles.changes(energies, widths, weak) / continuum.mean, DARKEST)
+        shifts, counts = alone.fit(np.broadcast_to(data, lines.shape), refits, lines)
+        penalty = (shifts * (shifts / 2 - alone.centre)).sum(axis=1)
+        return np.log(counts / fitted) @ data - (counts - fitted).sum(axis=1) - penalty
 
     def scan(widths: Array) -> Array:
         return np.array([log_ratio(row) for row in widths])
@@ -50,10 +52,12 @@ def strengths(
         reach = share * best + REACH * np.sqrt(variance + best / photons) + REACH_IN_PHOTONS / photons
         return np.linspace(np.maximum(best - reach, 0), np.minimum(best + reach, profiles.widest), points)
 
-    # The best strength is at most that of a line that holds every photon.
-    ladder = np.vstack([0 * photons, np.geomspace(1, data.sum() + 2, 20)[:, None] / photons]).clip(0, profiles.widest)
+    # A line that holds every photon is the strongest, and the continuum under it can be far below the fit without it.
+    ladder = np.vstack([0 * photons, np.geomspace(1, 20 * (data.sum() + 1), 24)[:, None] / photons]).clip(
+        0, profiles.widest
+    )
     coarse = around(ladder[scan(ladder).argmax(axis=0), np.arange(energies.size)], 0.7, 12)
-    near = around(summit(coarse[None], scan(coarse)[None])[0][0], 0.05, POINTS)
+    near = around(summit(coarse[None], scan(coarse)[None])[0][0], 0.15, POINTS)
     best = summit(near[None], (values := scan(near))[None])[0][0]
 
     # The prior may lie anywhere, so it gets points of its own.

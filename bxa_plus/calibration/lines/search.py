@@ -26,6 +26,8 @@ LARGEST_T = 64.0
 CROSSING_LEVEL, CROSSING_BATCHES = 1.0, 2
 # Around the best energy, each step of the grid is divided into this many.
 REFINEMENT = 8
+# A line beyond this T moves the continuum too far for one Newton step.
+STRONG_T, STRONG_REFITS = 25.0, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,8 @@ class Search:
         energies = np.union1d(self.energies, self.coverage.within(finer))
         energies = energies[self.profiles.weak(energies).sum(axis=1) > 1e-30]
         continuum = Continuum.of(self.predictive, None if self.is_profile else self.data)
-        return energies, strengths(self.profiles, energies, continuum, self.data, prior, level)
+        refits = STRONG_REFITS if self.curve.max() > STRONG_T else 1
+        return energies, strengths(self.profiles, energies, continuum, self.data, prior, level, refits)
 
 
 def _maximum(bank: Bank) -> Statistic:
