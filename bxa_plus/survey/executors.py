@@ -89,7 +89,7 @@ def _dask_client(address: str, count: int, cleanup: ExitStack) -> Any:
         return distributed.default_client()
     # The fits run in children of the workers, so these need no processes of their own.
     cluster = distributed.LocalCluster(
-        n_workers=count, threads_per_worker=1, processes=False, host="127.0.0.1", dashboard_address=None
+        n_workers=count, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     )
     return cleanup.enter_context(distributed.Client(cleanup.enter_context(cluster), set_as_default=False))
 

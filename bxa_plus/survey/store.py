@@ -139,6 +139,8 @@ class Store:
                     opened[place.journal] = stack.enter_context(path.open("rb", buffering=0))
                 opened[place.journal].seek(place.edges[part])
                 return unpack(opened[place.journal].read(place.edges[part + 1] - place.edges[part]))
+            except KeyError as error:
+                raise InputError(f"{path} holds a record {error} that is not known: upgrade bxa_plus.") from error
             except (OSError, zlib.error) as error:
                 raise InputError(f"{path} is damaged ({error}): delete it and run the catalogue again.") from error
 

@@ -17,7 +17,7 @@ FIELD_MODELS = ["powerlaw", "wabs", "torus+scattering"]
 LIVE_POINTS = 400
 
 
-def field(folder, every=4):
+def field(folder, every=2):
     table = bp.fit_catalogue(data_folder() / "xmm-field/sources.csv", folder, FIELD_MODELS, seed=1, spot_checks=0)
     print(f"xmm-field: {(table['status'] == 'ok').sum()} of {len(table)} sources ok (target: all)")
     sizes = [sum(path.stat().st_size for path in folder.glob(f"store/{part}")) for part in ("journals/*", "shared/*/*")]

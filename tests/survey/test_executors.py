@@ -32,3 +32,10 @@ def test_the_ranks_of_mpiexec(reference, tmp_path):
     ended = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=300)
     assert (ended.returncode, ended.stdout.count("6 sources")) == (0, 1), ended.stderr
     assert not differences(bp.load(tmp_path).table, reference.table)
+
+
+def test_dask_by_name_starts_its_own_cluster(reference, copied):
+    pytest.importorskip("distributed")
+    next(copied.glob("run/store/journals/*.jsonl")).unlink()
+    table = bp.fit_catalogue(copied / "sources.csv", copied / "run", workers=1, executor="dask", **reference.options)
+    assert not differences(table, reference.table)
