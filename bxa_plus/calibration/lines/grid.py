@@ -69,10 +69,12 @@ def trial_energies(profiles: Profiles, coverage: Coverage, mean: Array) -> tuple
 
 
 def cell_starts(likelihood: CountsLikelihood, weak: Array, mean: Array) -> Array:
+    if mean.size <= CHEAP_CELLS:
+        return np.arange(mean.size)
     contrast = weak / mean
     contrast /= contrast.max(axis=1, keepdims=True)
     change = np.maximum(np.abs(np.diff(contrast, axis=1)).max(axis=0) / CELL_CHANGE, mean[1:] / mean.sum() / CELL_SHARE)
-    step = min(1.0, change.sum() / CHEAP_CELLS) or 1.0
+    step = min(1.0, change.sum() / CHEAP_CELLS)
     return np.union1d(_steps(change, step), [bins.start for _, bins in bins_of_segments(likelihood)])
 
 
