@@ -6,7 +6,9 @@ from typing import Any
 from sherpa.astro import ui
 
 from bxa_plus.agn.assembly import Assembly
+from bxa_plus.agn.obscurers import BuiltIn
 from bxa_plus.agn.parameters import checked
+from bxa_plus.agn.table_noise import table_doubts
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.protocols import Leaf, Origin
 from bxa_plus.models.cosmology import Cosmology
@@ -55,6 +57,12 @@ class AgnOrigin:
         for name, prior in zip(self.names, priors, strict=False):
             checked(slots[name].key, prior, slots[name].limits, self.model)
         self.session.check_priors(priors, leaves)
+
+    def doubts(self, model: Any, theta: Array) -> tuple[str, ...]:
+        obscurer = self.assembly.geometry.obscurer
+        if not (isinstance(obscurer, BuiltIn) and obscurer.name in ("sphere", "torus")):
+            return ()
+        return table_doubts(obscurer.name, lambda name: self.values(name, theta), model, self.parts, theta)
 
     def redshift(self, theta: Array) -> Array:
         return self.values("redshift", theta)

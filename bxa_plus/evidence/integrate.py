@@ -17,6 +17,7 @@ from bxa_plus.evidence.nested import NestedRun
 from bxa_plus.evidence.supervisor import OutOfTimeError, Supervisor
 from bxa_plus.evidence.target import log_prior
 from bxa_plus.evidence.weights import effective_size, normalised, resample
+from bxa_plus.likelihood.counts import CountsLikelihood
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.shortcut_check import POSTERIOR_TOLERANCE, without_failing_shortcuts
 from bxa_plus.storage.records import record
@@ -139,6 +140,9 @@ def evidence_of(
         "importance_draws": sample.z.shape[1],
         "pareto_k": float(sample.pareto_k[0]),
     }
+    if problem.origin is not None and isinstance(problem.likelihood, CountsLikelihood):
+        typical = typical_points(sample, CHECKED_POINTS, np.random.default_rng(seed))[0]
+        doubts += problem.origin.doubts(problem.likelihood.model, problem.from_normal(typical))
     points = problem.from_normal(sample.z[0]), np.array(sample.z[0]), sample.log_likelihood[0], sample.log_weights[0]
     return Evidence(
         float(sample.log_evidence[0]), float(sample.error[0]), doubts, *points, proposal, runs, diagnostics, seed

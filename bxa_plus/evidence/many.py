@@ -1,6 +1,7 @@
 """The evidences of one problem on many data sets, each by the cheapest route that passes its checks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +80,8 @@ def integrate_quickly(problem: Problem, seed: int, effective_samples: int = 1000
 
 
 def by_nested_sampling(problem: Problem, data: Array, index: int, seed: int) -> Posteriors:
-    """What `fit` does."""
-    found = integrate(problem.with_data(data[index]), seed, None, Supervisor(Workers()))[0]
+    """What `fit` does, without its doubts about the model's own precision, which replicates share."""
+    found = integrate(replace(problem, origin=None).with_data(data[index]), seed, None, Supervisor(Workers()))[0]
     fields = index, found.log_evidence, found.error, not found.doubts, found.z, found.log_likelihood, found.log_weights
     return Posteriors._make([*(np.asarray(field)[None] for field in fields), ROUTES[2]])
 

@@ -90,6 +90,9 @@ class Origin(Protocol):
     def source_terms(self) -> Sequence[Any]:
         """The terms of the source alone, without any background model. There are none for a full model."""
 
+    def doubts(self, model: Any, theta: Array) -> tuple[str, ...]:
+        """Why `model` itself is not precise enough at these posterior draws, if it is not."""
+
     def flux(self, theta: Array, lo: Array, hi: Array, part: Any, dataset: Any, photons: bool) -> Array:
         """erg or photons per cm² and second, between each row's `lo` and `hi` in observed keV."""
 

@@ -75,6 +75,9 @@ class SessionOrigin:
                 component = by_name[leaf.name]
                 component.sherpa.model.check_coverage(*leaf.band, component.ranges(extreme).tolist())
 
+    def doubts(self, model: Any, theta: Array) -> tuple[str, ...]:
+        return ()
+
     def redshift(self, theta: Array) -> Array | None:
         return None
 
