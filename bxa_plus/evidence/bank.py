@@ -60,7 +60,8 @@ class Banks:
             yield from self._score(proposal, size, is_prior=False)
 
     def _score(self, proposal: Mixture, size: int, is_prior: bool) -> Iterator[tuple[Array, Sample]]:
-        z = self._z = proposal.draw(min(size, self._largest), self._rng)[0]
+        # All data sets share the bank's Monte Carlo error, so it would not average out among them.
+        z = self._z = proposal.draw_evenly(min(size, self._largest), self._rng)[0]
         offset = log_prior(z) - proposal.log_density(z[None])[0]
         score = self._target[self.sets].surface.shared(self._target.problem.from_normal(z))
         self._pooled, left = np.zeros(len(z)), []

@@ -5,13 +5,14 @@ ridges that products of normalisations make under flat priors. So along each axi
 the unit interval u = Φ(z). A draw outside that interval is given no weight.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, ndtr, ndtri
+from scipy.special import gammaincinv, gammaln, ndtr, ndtri
 
 from bxa_plus.arrays import Array
 from bxa_plus.evidence.weights import resample
@@ -149,7 +150,21 @@ class Mixture:
         sets, _, d = self.means.shape
         z = rng.standard_normal((sets, n, d))
         z *= np.sqrt(self._freedom / rng.chisquare(self._freedom, (sets, n, 1)))
-        counts = rng.multinomial(n, self.weights)
+        return self._placed(z, rng.multinomial(n, self.weights))
+
+    def draw_evenly(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws of a single mixture from a scrambled Sobol sequence, whose averages err less than independent ones."""
+        from scipy.stats import qmc
+
+        u = qmc.Sobol(self.means.shape[2] + 2, seed=rng).random_base2(math.ceil(math.log2(n)))[:n] + 2.0**-31
+        u = u[np.argsort(u[:, 0])]
+        counts = np.diff(np.searchsorted(u[:, 0], np.cumsum(self.weights[0])[:-1]), prepend=0, append=n)
+        z = ndtri(u[:, 1:-1]) * np.sqrt(self._freedom / (2 * gammaincinv(self._freedom / 2, u[:, -1:])))
+        return self._placed(z[None], counts[None])
+
+    def _placed(self, z: Array, counts: Array) -> Array:
+        """Move standard draws (sets, n, d) to the components, so many to each in turn."""
+        d = z.shape[2]
         ends = np.cumsum(counts, axis=1)
         for row, k in zip(*np.nonzero(counts), strict=True):
             block = z[row, ends[row, k] - counts[row, k] : ends[row, k]]
