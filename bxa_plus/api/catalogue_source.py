@@ -33,7 +33,8 @@ from bxa_plus.survey.sources import Source
 from bxa_plus.survey.stamps import Stamp, stamp
 from bxa_plus.survey.store import Store
 
-EFFECTIVE_SAMPLES = 1000
+# With half as many, the far tails of free redshifts and columns can be missed by 0.1 in ln Z.
+EFFECTIVE_SAMPLES = 2000
 SPOT_TOLERANCE = 0.1
 # With more counts, posteriors have thin curved ridges that only nested sampling is sure to follow.
 BRIGHT = 5000
