@@ -49,7 +49,8 @@ def climb(
         part = target[rows]
         gradient, curvature = part.newton_terms(z[at])
         if pinned is not None:
-            values, vectors = _positive_axes(curvature + np.eye(d) / pinned[at][..., None] ** 2)
+            curvature += np.eye(d) / pinned[at][..., None] ** 2
+            values, vectors = _positive_axes(curvature)
             factors[at], free = vectors / np.sqrt(values)[:, :, None], np.isinf(pinned[at])
             gradient = gradient * free
             curvature = np.where(free[..., None] & free[:, :, None] | np.eye(d, dtype=bool), curvature, 0)

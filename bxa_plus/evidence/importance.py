@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bxa_plus.arrays import Array
-from bxa_plus.evidence.adaptation import adapted, remembered, thinned
+from bxa_plus.evidence.adaptation import Round, adapted, remembered, thinned
 from bxa_plus.evidence.climb import Peaks
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.modes import laplace_mixture
@@ -21,6 +21,8 @@ from bxa_plus.likelihood.protocols import EXACT
 DEFENCE_SHARE = 0.12
 # Points below this share of the mean weight together hold less than this share of the evidence.
 NEGLIGIBLE_SHARE = 0.01
+# With several modes or a bending ridge, fewer samples than this can all miss a part of the posterior.
+INTRICATE_SAMPLES = 800
 GOOD_EFFICIENCY = 0.3
 MAX_PARETO_K = 0.6
 # A heavy-looking tail is harmless while no point outweighs this many of the wanted effective samples.
@@ -57,14 +59,14 @@ class Sample(NamedTuple):
         return self._replace(log_likelihood=values, log_weights=weights, log_evidence=self.log_evidence + offset)
 
 
-def judge(z: Array, log_likelihood: Array, log_weights: Array, wanted: int) -> Sample:
+def judge(z: Array, log_likelihood: Array, log_weights: Array, wanted: int | Array) -> Sample:
     weights, top = relative(log_weights)
     size, shape = effective_size(weights), pareto_k(weights)
     sound = (size >= wanted) & ((shape < MAX_PARETO_K) | (wanted < HARMLESS_WEIGHT * weights.sum(axis=1)))
     return Sample(z, log_likelihood, log_weights, *log_mean_and_error(weights, top.astype(float)), size, shape, sound)
 
 
-def draw_sample(target: Target, proposal: Mixture, n: int, wanted: int, rng: np.random.Generator) -> Sample:
+def draw_sample(target: Target, proposal: Mixture, n: int, wanted: int | Array, rng: np.random.Generator) -> Sample:
     z = proposal.draw(n, rng)
     log_likelihood = target.log_likelihood(z)
     return judge(z, log_likelihood, log_likelihood + log_prior(z) - proposal.log_density(z), wanted)
@@ -87,10 +89,13 @@ def refine(
     # What exploration saw stays in the proposal, whatever adaptation makes of the rest.
     guard = Mixture.joined([(0.25, Mixture.prior(len(target), d)), (0.75, mixture.widened(1 + 2 / np.sqrt(d)))])
 
-    n, memory = effort.pilot_draws, []
+    is_intricate = (summits.weights > 0.05 * summits.weights.max(axis=1, keepdims=True)).sum(axis=1) > 3
+    needed = np.maximum(effort.effective_samples, INTRICATE_SAMPLES * is_intricate)
+
+    n, memory = effort.pilot_draws, list[Round]()
     for number in range(1, effort.max_rounds + 1):
         proposal = Mixture.joined([(1 - DEFENCE_SHARE, mixture.widened(1 + 0.25 / np.sqrt(d))), (DEFENCE_SHARE, guard)])
-        sample = draw_sample(target, proposal, n, effort.effective_samples, rng)
+        sample = draw_sample(target, proposal, n, needed[rows], rng)
         done = sample.is_sound | (number == effort.max_rounds)
         if done.any():
             yield rows[done], sample.of(done), proposal[done]
@@ -102,7 +107,7 @@ def refine(
         mixture = adapted(mixture[~done], memory, effort.max_components, target.flat, rng)
 
         efficiency = float(np.median(sample.effective_size)) / n
-        enough = 1.25 * effort.effective_samples * 1.15 ** max(number - 3, 0)
+        enough = 1.25 * np.median(needed[rows]) * 1.15 ** max(number - 3, 0)
         wanted = enough if efficiency > GOOD_EFFICIENCY else min(enough, effort.pilot_draws * 0.06 * 1.6**number)
         n = int(np.clip(wanted / max(efficiency, 1e-9), effort.pilot_draws, effort.max_draws))
         if efficiency <= GOOD_EFFICIENCY:

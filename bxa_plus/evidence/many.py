@@ -90,7 +90,7 @@ def _by_importance(
     target: Target, guide: Mixture | None, wanted: int, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Sample, str]]:
     d = target.dimension
-    effort = Effort(wanted, max(2 * wanted + 16 * d, 4 * d * d), 40 * wanted + 100 * d * d, 24, 9)
+    effort = Effort(wanted, max(2 * wanted + 16 * d, 4 * d * d), 12_000 + 30 * wanted + 100 * d * d, 24, 9)
     banks = Banks(target, wanted, rng)
     yield from ((sets, sample, ROUTES[0]) for sets, sample in banks.settle(guide) if sets.size)
     if not len(banks.sets):

@@ -203,7 +203,7 @@ class Mixture:
 
     def sprouts(self, z: Array) -> "Mixture":
         """New components at these points (sets, n, d), each shaped like its nearest old one."""
-        nearest = np.empty(z.shape[:2], dtype=int)
+        nearest: Array = np.empty(z.shape[:2], dtype=int)
         for piece, _, squared, heights in self._whitened(z):
             nearest[piece] = (heights - (self._freedom + z.shape[2]) / 2 * np.log(self._freedom + squared)).argmax(
                 axis=1

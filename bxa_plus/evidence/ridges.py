@@ -13,7 +13,7 @@ from bxa_plus.evidence.modes import laplace_masses
 from bxa_plus.evidence.target import Target
 
 # Each axis is probed at these multiples of its standard deviation, and then onwards from the last if the ridge goes on.
-DISTANCES = np.array([0.8, 1.5, 2.3, 3.3])
+DISTANCES = np.array([0.8, 1.6, 2.6, 3.9])
 MAX_LEGS = 4
 # The share of that deviation for which one probe stands.
 PROBE_WIDTH = 0.35
@@ -21,8 +21,8 @@ PROBE_WIDTH = 0.35
 SURPRISE = 2.0
 # Parts of a ridge that lie further below the peak hold no evidence.
 DEPTH = 9.0
-FOLLOWED_PEAKS = 2
-MAX_CLIMBS = 32
+FOLLOWED_PEAKS = 3
+MAX_CLIMBS = 48
 
 
 class _Legs(NamedTuple):
@@ -65,8 +65,10 @@ def _walk(target: Target, legs: _Legs, top: Array, is_first: bool) -> tuple[Peak
     height = target.log_density(probes)
     leg, step = np.divmod(np.arange(probes.shape[1]), DISTANCES.size)
     expected = start_height[:, leg] - (DISTANCES[step] ** 2 / 2 if is_first else 2 * DEPTH)
-    off = legs.is_open[:, leg] & ~(np.abs(height - expected) < SURPRISE * is_first)
-    order = np.argsort(np.where(off, step, np.inf), axis=1, kind="stable")
+    # The last probe is always climbed, since falling off a long tail can look just like a Gaussian.
+    is_last = step == DISTANCES.size - 1
+    off = legs.is_open[:, leg] & (is_last | ~(np.abs(height - expected) < SURPRISE * is_first))
+    order = np.argsort(np.where(off, np.where(is_last, -1, step), np.inf), axis=1, kind="stable")
     chosen = rows, order[:, : np.clip(off.sum(axis=1).max(), 1, MAX_CLIMBS)]
     axis, stride = (field[rows, leg[chosen[1]]] for field in (legs.axis, legs.stride))
     pinned = np.where(axis[..., None] == np.arange(d), PROBE_WIDTH * np.abs(stride)[..., None], np.inf)
@@ -74,5 +76,5 @@ def _walk(target: Target, legs: _Legs, top: Array, is_first: bool) -> tuple[Peak
     useful = (
         off[chosen] & (found.height > top - DEPTH) & (found.height > np.minimum(height, expected)[chosen] + SURPRISE)
     )
-    goes_on = useful & (step[chosen[1]] == DISTANCES.size - 1) & (found.height > top - DEPTH * 2 / 3)
+    goes_on = off[chosen] & is_last[chosen[1]] & (found.height > top - DEPTH * 2 / 3)
     return found._replace(height=np.where(useful, found.height, -np.inf)), _Legs(found, axis, 1.4 * stride, goes_on)

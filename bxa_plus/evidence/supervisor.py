@@ -71,7 +71,8 @@ class Supervisor:
     ) -> None:
         self._workers, self._progress = workers, progress
         self._deadline = time.perf_counter() + (np.inf if time_limit is None else time_limit)
-        self._path, self._state = checkpoint or (None, Checkpoint("", 0, {}, {}))
+        self._path = checkpoint[0] if checkpoint else None
+        self._state = checkpoint[1] if checkpoint else Checkpoint("", 0, {}, {})
         self._next_save = time.perf_counter() + INTERVAL
         self.runs: list[NestedRun] = []
         self.stage = ""

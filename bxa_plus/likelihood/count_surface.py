@@ -62,7 +62,7 @@ class CountSurface:
         d = theta.shape[2]
         stencil = np.vstack([np.zeros(d), np.eye(d), -np.eye(d)])
         gradient, curvature = np.empty(theta.shape), np.empty((*theta.shape, d))
-        for piece in self._pieces(*theta.shape[:2], rows_each=len(stencil)):
+        for piece in self._pieces(len(theta), theta.shape[1], rows_each=len(stencil)):
             expected = self._predict(theta[piece][:, :, None] + steps[piece][:, :, None] * stencil)
             centre, ahead, behind = np.split(expected, [1, d + 1], axis=2)
             jacobian = np.subtract(ahead, behind, dtype=float)

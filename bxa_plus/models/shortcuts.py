@@ -80,7 +80,7 @@ def with_shortcut(plain: Looped, ranges: Array, draws: Array) -> Node:
 
     examples = np.clip(columns(plain.arguments, draws[1 : 1 + EXAMPLES]), *ranges.T)
     names = [parameter.name for parameter in plain.component.model.pars]
-    free = tuple(np.flatnonzero(ranges[:, 1] > ranges[:, 0]))
+    free = tuple(np.flatnonzero(ranges[:, 1] > ranges[:, 0]).tolist())
     found = _Probe(remembered, free, plain.arguments, names, ranges, examples).explain()
     return Shortcut(found[0], plain, ranges, ", ".join(found[1])) if found else plain
 
@@ -160,7 +160,7 @@ class _Probe:
         lo, hi = self.ranges[axis]
 
         def function(values: Array) -> Array:
-            depth, p = np.nan, hi
+            depth, p = np.array(np.nan), hi
             while np.isnan(depth).any() and p > max(lo, 1e-12 * hi) / 30:
                 passed = self._fixed(axis, max(p, lo)).function(values)
                 depth = np.where(np.isnan(depth) & (passed > 1e-30), -np.log(passed) / max(p, lo), depth)
@@ -194,4 +194,6 @@ class _Probe:
             return self.function(whole)
 
         table = tabulate(function, [self.arguments[axis] for axis in free], self.ranges[free], self.examples[:, free])
-        return table and (table, ["interpolated in " + " and ".join(self.names[axis] for axis in free)])
+        if table is None:
+            return None
+        return table, ["interpolated in " + " and ".join(self.names[axis] for axis in free)]

@@ -98,7 +98,8 @@ class Dataset:
 
     def require_response(self) -> None:
         for response_id in self.data.response_ids or [None]:
-            check_response(self.data.size, *self.data.get_response(response_id), self.title)
+            arf, rmf = self.data.get_response(response_id)
+            check_response(self.data.size, arf, rmf, self.title)
 
     def require_effective_area(self) -> None:
         if not self.is_pha:

@@ -123,7 +123,9 @@ class Translator:
             edges = np.unique(np.concatenate([edge for grid in grids for edge in grid]))
             grids = [(edges[:-1], edges[1:])] * len(pairs)
         parts = zip(pairs, grids, strict=True)
-        return combined("add", [Response(*pair, 1.0, grid, pha.units == "wavelength", source) for pair, grid in parts])
+        return combined(
+            "add", [Response(arf, rmf, 1.0, grid, pha.units == "wavelength", source) for (arf, rmf), grid in parts]
+        )
 
     def check(self) -> None:
         """Call once every model has been translated."""

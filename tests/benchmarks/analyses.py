@@ -8,6 +8,7 @@ from sherpa.astro import ui
 
 import bxa_plus as bp
 from tests.benchmarks.baseline import component, data_folder, quiet, run_bxa, timed_fits
+from tests.spectra import QUASAR
 
 SWIFT_RMF = "swift-xrt/swxpc0to12s6_20130101v014.rmf.gz"
 INDEX, COLUMN = bp.Uniform(0.5, 3.5), bp.LogUniform(1e-3, 1e2)
@@ -53,7 +54,14 @@ def chandra_zphabs():
 
 
 def xmm_diskbb():
-    load("xmm-pn/pn_spec.fits", (0.5, 8), "wstat", arf="xmm-pn/pn.arf", rmf="xmm-pn/pn.rmf", bkg="xmm-pn/pn_backspec.fits")
+    load(
+        "xmm-pn/pn_spec.fits",
+        (0.5, 8),
+        "wstat",
+        arf="xmm-pn/pn.arf",
+        rmf="xmm-pn/pn.rmf",
+        bkg="xmm-pn/pn_backspec.fits",
+    )
     (gas, model, priors), disk = absorbed_power_law(1.0), component("xsdiskbb", "disk")
     ui.set_source(gas * (disk + model))
     return priors | {disk.Tin: bp.LogUniform(0.1, 3), disk.norm: bp.LogUniform(1e-3, 1e4)}
@@ -63,14 +71,23 @@ def swift_cutoffpl():
     load("swift-xrt/interval0pc.pi", (0.3, 10), "wstat", rmf=SWIFT_RMF)
     gas, model = component("xstbabs", "gas"), component("xscutoffpl", "pl")
     ui.set_source(gas * model)
-    return {gas.nH: COLUMN, model.PhoIndex: INDEX, model.HighECut: bp.LogUniform(1, 300), model.norm: bp.LogUniform(1e-6, 1)}
+    return {
+        gas.nH: COLUMN,
+        model.PhoIndex: INDEX,
+        model.HighECut: bp.LogUniform(1, 300),
+        model.norm: bp.LogUniform(1e-6, 1),
+    }
 
 
 def asca_line():
     load("asca-sis/sis0.pha", (0.6, 9), "cstat", arf="asca-sis/sis0.arf", rmf="asca-sis/sis0.rmf")
     (gas, model, priors), line = absorbed_power_law(1.0), component("xsgaussian", "line")
     ui.set_source(gas * (model + line))
-    return priors | {line.LineE: bp.Uniform(4, 8), line.Sigma: bp.LogUniform(0.01, 0.5), line.norm: bp.LogUniform(1e-7, 1e-2)}
+    return priors | {
+        line.LineE: bp.Uniform(4, 8),
+        line.Sigma: bp.LogUniform(0.01, 0.5),
+        line.norm: bp.LogUniform(1e-7, 1e-2),
+    }
 
 
 def swift_table():
@@ -115,8 +132,26 @@ def slow_user_model():
     return {model.norm: bp.LogUniform(1e-9, 1e-4), model.energy: bp.Uniform(0.7, 6), model.rise: bp.Uniform(-1, 3)}
 
 
+def field_source_bbody():
+    spectrum = "xmm-field/P0760940101PNS003SRSPEC0003.FTZ"
+    load(spectrum, (0.4, 7), "wstat", rmf="xmm-field/epn_e3_ef20_sdY6_v19.0.rmf")
+    gas, model, body = component("xsphabs", "gas"), component("xspowerlaw", "pl"), component("xsbbodyrad", "body")
+    ui.set_source(gas * (model + body))
+    gas.nH = 0.02
+    continuum = {model.PhoIndex: bp.Gaussian(1.9, 0.3, 1, 3), model.norm: bp.LogUniform(1e-8, 1e-3)}
+    return continuum | {body.kT: bp.LogUniform(0.05, 0.5), body.norm: bp.LogUniform(1e-3, 1e4)}
+
+
+def quasar_partial_covering():
+    load(QUASAR, (0.5, 7), "wstat")
+    cover, model = component("xspcfabs", "cover"), component("xslogpar", "curved", pivotE=1)
+    ui.set_source(cover * model)
+    continuum = {model.alpha: bp.Uniform(1, 3), model.norm: bp.LogUniform(1e-5, 1e-2)}
+    return continuum | {cover.nH: bp.LogUniform(0.01, 100), cover.CvrFract: bp.Uniform(0.05, 0.95)}
+
+
 TUNED = (faint_swift, chandra_joint, chandra_zphabs, xmm_diskbb, swift_cutoffpl, asca_line, swift_table, chandra_pexmon)
-HELD_OUT = ()
+HELD_OUT = (field_source_bbody, quasar_partial_covering)
 
 
 def set_up(analysis):
@@ -145,7 +180,8 @@ def measure(analysis, with_bxa):
         ratio, stopped = theirs.seconds / seconds, "over " * bool(np.isnan(theirs.error))
         line += (
             f"; BXA {stopped}{theirs.seconds:.0f} s, {theirs.calls:,} calls, differs by "
-            f"{theirs.log_evidence + constant - result.log_evidence:+.2f} ± {theirs.error:.2f}; {stopped}{ratio:.0f} times"
+            f"{theirs.log_evidence + constant - result.log_evidence:+.2f} ± {theirs.error:.2f}; "
+            f"{stopped}{ratio:.0f} times"
         )
     print(line, flush=True)
     return ratio
@@ -154,7 +190,11 @@ def measure(analysis, with_bxa):
 if __name__ == "__main__":
     quiet()
     names = set(sys.argv[1:]) - {"--ours"}
-    groups = {"Tuned on (floors: 50, and 20 each)": TUNED, "Held out": HELD_OUT, "No shortcut (floor: 3)": [slow_user_model]}
+    groups = {
+        "Tuned on (floors: 50, and 20 each)": TUNED,
+        "Held out": HELD_OUT,
+        "No shortcut (floor: 3)": [slow_user_model],
+    }
     for title, group in groups.items():
         if ratios := [measure(a, "--ours" not in sys.argv) for a in group if a.__name__ in names or not names]:
             print(f"{title}: geometric mean {np.exp(np.mean(np.log(ratios))):.1f}\n")

@@ -27,7 +27,9 @@ def problems(background):
 
 
 def background_shape(energy):
-    lines = sum(height * np.exp(-0.5 * ((energy - at) / 0.08) ** 2) for at, height in ((1.49, 3), (7.5, 1.5), (8.05, 4)))
+    lines = sum(
+        height * np.exp(-0.5 * ((energy - at) / 0.08) ** 2) for at, height in ((1.49, 3), (7.5, 1.5), (8.05, 4))
+    )
     return 0.6 + energy**-1.4 + lines
 
 
@@ -84,7 +86,7 @@ def run(setting, sources):
     print(f"{setting}: areas 1:{ratio}, {share:.0%} background, {sources} sources (target: cover 86–94%)")
     for name, cover, rate_found in zip(("smooth", "grouped wstat"), covered, detected.mean(axis=0), strict=True):
         cells = "  ".join(f"{n} {c:.1%}" for n, c in zip(generators["wabs"].names, cover, strict=True))
-        print(f"  {name:14} {cells}  absorption found {rate_found:.1%} at {FALSE_SELECTION:.0%} false selection", flush=True)
+        print(f"  {name:14} {cells}  absorption found {rate_found:.1%} ({FALSE_SELECTION:.0%} false)", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ def calorimeter():
     priors = {gas.nH: bp.LogUniform(1e-2, 1e2), model.gamma: bp.Uniform(1, 3), model.ampl: bp.LogUniform(1e-6, 1e-1)}
     result = bp.fit(bp.from_session(priors), seed=1, workers=1, progress=False)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"60,000 channels, {data.get_rmf().matrix.size:,} elements: {seconds:.1f} s, {peak:.2f} GB (limit 4)\n{result}")
+    print(
+        f"60,000 channels, {data.get_rmf().matrix.size:,} elements: {seconds:.1f} s, {peak:.2f} GB (limit 4)\n{result}"
+    )
 
 
 def two_workers():
@@ -40,7 +42,11 @@ def two_workers():
         ui.set_stat("wstat")
         gas, model = component("xszphabs", "gas"), component("xspowerlaw", "pl")
         ui.set_source(gas * model)
-        return {gas.nH: bp.LogUniform(0.1, 100), gas.redshift: bp.Uniform(0.3, 1), model.norm: bp.LogUniform(1e-8, 1e-3)}
+        return {
+            gas.nH: bp.LogUniform(0.1, 100),
+            gas.redshift: bp.Uniform(0.3, 1),
+            model.norm: bp.LogUniform(1e-8, 1e-3),
+        }
 
     seconds, values = [], []
     for workers in (1, 2):

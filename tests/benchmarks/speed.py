@@ -19,8 +19,9 @@ def one_evidence():
         theirs = baselines[model] = run_bxa(reference_session(model))
         ratios.append(theirs.seconds / seconds)
         print(
-            f"{model:16} ours {seconds:.3f} s, miss {result.log_evidence - truth:+.3f} ± {result.log_evidence_error:.3f};"
-            f" BXA {theirs.seconds:.1f} s, miss {theirs.log_evidence - truth:+.2f} ± {theirs.error:.2f}; {ratios[-1]:.0f} times",
+            f"{model:16} ours {seconds:.3f} s, miss {result.log_evidence - truth:+.3f} "
+            f"± {result.log_evidence_error:.3f}; BXA {theirs.seconds:.1f} s, "
+            f"miss {theirs.log_evidence - truth:+.2f} ± {theirs.error:.2f}; {ratios[-1]:.0f} times",
             flush=True,
         )
     print(f"Geometric mean: {np.exp(np.mean(np.log(ratios))):.0f} times (floor 50, goal 200)")
@@ -34,15 +35,17 @@ def inside_calibrate(unit):
         start = time.perf_counter()
         calibration = bp.calibrate(comparison, n=n, truth=truth, seed=1, workers=1, progress=False)
         each = (time.perf_counter() - start) / calibration.log_evidence.size
-        print(f"calibrate, {background}, {truth}, n={n}: {each * 1e3:.2f} ms, {unit / each:,.0f} times (floor 1,000, goal 10,000)")
+        print(f"calibrate, {background}, {truth}, n={n}: {each * 1e3:.2f} ms, {unit / each:,.0f} times")
+    print("The floor is 1,000 times and the goal 10,000.")
 
 
 def command_line():
     for n in (1000, 4000):
         with tempfile.TemporaryDirectory() as folder:
-            options = f"--redshift 0.605 --galactic-nh 8.8e19 --models powerlaw,wabs,wabs+scattering --n {n} --workers 1"
+            options = f"--redshift 0.605 --galactic-nh 8.8e19 --models {','.join(REFERENCE_EVIDENCES)} --n {n}"
             spectrum = data_folder() / "chandra-cdfs-179/179.pi"
-            command = [sys.executable, "-m", "bxa_plus", "calibrate", spectrum, *options.split(), "--out", folder]
+            command = [sys.executable, "-m", "bxa_plus", "calibrate", spectrum, *options.split()]
+            command += ["--workers", "1", "--out", folder]
             start = time.perf_counter()
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
