@@ -26,7 +26,7 @@ PAIRS = [
 ]
 
 
-@pytest.mark.parametrize(("prior", "reference"), PAIRS, ids=lambda value: str(value)[:30])
+@pytest.mark.parametrize(("prior", "reference"), PAIRS, ids=lambda value: type(value).__name__)
 def test_a_prior_follows_its_distribution(prior, reference):
     x = reference.ppf(U)
     np.testing.assert_allclose(prior.ppf(U), x, rtol=1e-8, atol=1e-13)

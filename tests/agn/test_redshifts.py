@@ -85,7 +85,7 @@ def test_spectra_of_one_source_must_agree_on_its_redshift(ui, quasar, beside, tm
 @pytest.mark.parametrize(
     "prior",
     [bp.Gaussian(6, 0.4), bp.Uniform(1, 7.03), bp.Tabulated([1, 2, 7.4], [0, 1, 0]), stats.lognorm(0.5, scale=2)],
-    ids=str,
+    ids=lambda value: str(value).partition(" object at")[0],
 )
 def test_a_small_tail_beyond_the_tables_is_trimmed_and_reported(quasar, prior, caplog):
     problem = build("sphere", redshift=prior)
@@ -96,7 +96,11 @@ def test_a_small_tail_beyond_the_tables_is_trimmed_and_reported(quasar, prior, c
     assert "trimmed" in caplog.text
 
 
-@pytest.mark.parametrize("prior", [bp.Gaussian(6, 0.5), bp.Uniform(0, 7.1), bp.Uniform(-1, 3)], ids=str)
+@pytest.mark.parametrize(
+    "prior",
+    [bp.Gaussian(6, 0.5), bp.Uniform(0, 7.1), bp.Uniform(-1, 3)],
+    ids=lambda value: str(value).partition(" object at")[0],
+)
 def test_a_larger_tail_is_refused(quasar, prior):
     with pytest.raises(bp.InputError, match="outside 0 to 7"):
         build("sphere", redshift=prior)
