@@ -179,7 +179,7 @@ class Problem:
     def training_draws(self) -> Array:
         """Fixed draws that reach far into the priors' tails, where a posterior may end up."""
         z = np.random.default_rng(0).standard_normal((TRAINING_DRAWS, len(self.names)))
-        return self.from_normal(z * np.geomspace(1, 3, TRAINING_DRAWS)[:, None])
+        return self.from_normal(z * np.linspace(-1, 3, TRAINING_DRAWS).clip(1)[:, None])
 
     def precisions(self, data: Array) -> Sequence[Precision]:
         """The precisions to try on a data set, the cheapest first."""

@@ -15,8 +15,8 @@ class Precision(NamedTuple):
     dtype: Any
 
 
-ROUGH = Precision(1e-7, np.float32)
-FINE = Precision(1e-11, np.float64)
+ROUGH = Precision(3e-8, np.float32)
+FINE = Precision(1e-12, np.float64)
 EXACT = Precision(0.0, np.float64)
 
 
