@@ -7,9 +7,10 @@ from sherpa.models.parameter import Parameter
 
 from bxa_plus.agn.compton import klein_nishina
 from bxa_plus.arrays import Array
-from bxa_plus.models.absorption import Absorber, transmission
+from bxa_plus.models.absorption import Absorber
 from bxa_plus.models.component import BatchedComponent, Value
 from bxa_plus.models.continuum import PowerLawKernel
+from bxa_plus.models.expression import transmission
 from bxa_plus.models.parameters import norm_parameter, redshift_parameter
 from bxa_plus.storage.records import frozen_copy, record
 

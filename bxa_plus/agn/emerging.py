@@ -8,7 +8,7 @@ from bxa_plus.agn.energy_cells import Pieces
 from bxa_plus.agn.shipped_tables import SQUARINGS, ShippedTable
 from bxa_plus.agn.splines import SplineSpectra
 from bxa_plus.arrays import Array
-from bxa_plus.models.absorption import transmission
+from bxa_plus.models.expression import transmission
 
 
 class Sources(NamedTuple):

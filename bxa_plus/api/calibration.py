@@ -19,9 +19,9 @@ from bxa_plus.calibration.confusion import CRITERIA, Leads, penalties
 from bxa_plus.calibration.replicates import TRUTHS, Replicates, checked_choice, checked_probability
 from bxa_plus.calibration.runs import Run, checked_count
 from bxa_plus.errors import InputError
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.storage.records import record
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table

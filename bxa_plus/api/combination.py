@@ -13,11 +13,11 @@ from bxa_plus.arrays import Array
 from bxa_plus.calibration.confusion import Leads
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.seeds import checked_seed
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.report.text import aligned, with_error
 from bxa_plus.survey.combined import bootstrap_shares, dominant_sources, ranking, rejections
 from bxa_plus.survey.evidence_table import Evidences, read_evidences
 from bxa_plus.survey.mixture import Fractions, mixture_fractions
+from bxa_plus.threads import one_blas_thread
 
 logger = logging.getLogger("bxa_plus")
 

@@ -12,11 +12,11 @@ from bxa_plus.calibration.goodness import failing_ranges, mean_log_likelihoods, 
 from bxa_plus.calibration.replicates import checked_probability
 from bxa_plus.calibration.runs import checked_count
 from bxa_plus.evidence.seeds import checked_seed
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.report.text import aligned
 from bxa_plus.selection.misfit import TESTS, Cells, Misfit, p_values
 from bxa_plus.selection.predictive import Predictive, counts_likelihood
 from bxa_plus.storage.records import record
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table

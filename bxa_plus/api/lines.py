@@ -18,9 +18,9 @@ from bxa_plus.calibration.runs import checked_count
 from bxa_plus.calibration.tails import one_sided_sigma
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.seeds import checked_seed
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.priors import Prior, Uniform, as_prior
 from bxa_plus.storage.records import record
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table

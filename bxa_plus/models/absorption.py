@@ -8,18 +8,11 @@ import numpy as np
 
 from bxa_plus.arrays import Array
 from bxa_plus.models.component import BatchedComponent, Value
+from bxa_plus.models.expression import transmission
 from bxa_plus.models.measured_cross_sections import curve_name, measured_cross_section
 from bxa_plus.models.morrison_mccammon import BREAKS, cross_section
 from bxa_plus.models.parameters import column_parameter, redshift_parameter
 from bxa_plus.storage.records import frozen_copy, record
-
-# exp is many times slower where it underflows, and so is arithmetic on what it returns there.
-DEEPEST = -500.0
-
-
-def transmission(column: Value, sigma: Array) -> Array:
-    exponent = -column * sigma
-    return np.exp(np.maximum(exponent, DEEPEST, out=exponent), out=exponent)
 
 
 class Trapezoids:

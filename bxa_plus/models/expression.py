@@ -11,6 +11,8 @@ from bxa_plus.arrays import Array
 from bxa_plus.likelihood.protocols import Leaf
 from bxa_plus.storage.records import frozen_copy, record
 
+DEEPEST = -500.0
+
 
 class Node:
     """Part of an expression. It gives a float, a column (n, 1), a row (bins,) or a block (n, bins)."""
@@ -69,9 +71,15 @@ def single_precision(values: Array) -> Array:
     return np.asarray(values, dtype=np.float32).astype(float)
 
 
+def transmission(column: Any, depth: Array) -> Array:
+    """exp(−column × depth), which is many times slower where it underflows."""
+    exponent = np.asarray(-column * depth)
+    return np.exp(np.maximum(exponent, DEEPEST, out=exponent), out=exponent)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: function for module in (special, np) for name, function in vars(module).items() if type(function) is np.ufunc
-} | {"single_precision": single_precision}
+} | {"single_precision": single_precision, "transmission": transmission}
 
 
 @record("operation")

@@ -21,6 +21,8 @@ from bxa_plus.storage.records import Unstored, record
 REBUILDABLE_MODULES = ("sherpa.models.basic", "sherpa.astro.models", "sherpa.astro.optical", XSPEC)
 HOLD_DATA = ("UserModel", "TableModel", "FixedTableModel", "InterpolatedTableModel1D", "JDPileup", "Integrate1D")
 
+REMEMBERED_CELLS = 2**19
+
 Grid = tuple[Array, ...]
 
 
@@ -71,9 +73,15 @@ class SherpaComponent:
         model.cache, model.integrate = 0, self.integrate
         return model
 
+    @cached_property
+    def _recent(self) -> dict[bytes, dict[tuple[float, ...], Array]]:
+        return {}
+
     def calc(self, values: Array, grid: Grid) -> Array:
-        """The component for each row of parameter values. Rows that repeat are computed once."""
-        calc, done = self.model.calc, {}
+        """The component for each row of parameter values. Recent rows are remembered, for other data sets too."""
+        calc, done = self.model.calc, self._recent.setdefault(b"".join(edges.tobytes() for edges in grid), {})
+        if len(done) * grid[0].size > REMEMBERED_CELLS:
+            done.clear()
         with using_xspec_state(self.xspec_state):
             for row in map(tuple, values.tolist()):
                 if row not in done:

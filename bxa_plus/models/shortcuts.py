@@ -13,7 +13,16 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.likelihood.protocols import Leaf
 from bxa_plus.models.cubic_table import tabulate
-from bxa_plus.models.expression import Constant, Evaluated, Node, columns, constant, operation, single_precision
+from bxa_plus.models.expression import (
+    Constant,
+    Evaluated,
+    Node,
+    columns,
+    constant,
+    operation,
+    single_precision,
+    transmission,
+)
 from bxa_plus.models.sherpa_component import Looped
 from bxa_plus.storage.records import record
 
@@ -178,7 +187,7 @@ class _Probe:
     def _optical_depth(self, axis: int) -> Explanation:
         if not (rest := self._depth(axis).explain()):
             return None
-        node = operation("exp", operation("multiply", operation("negative", self.arguments[axis]), rest[0]))
+        node = operation(transmission, self.arguments[axis], rest[0])
         if (single_precision(self._truth) == self._truth).all():
             node = operation(single_precision, node)
         return node, [f"exponential in {self.names[axis]}", *rest[1]]

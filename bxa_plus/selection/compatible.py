@@ -9,12 +9,12 @@ from bxa_plus.arrays import Array
 from bxa_plus.errors import InputError
 from bxa_plus.evidence.many import integrate_many
 from bxa_plus.evidence.weights import normalised
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.selection.fitted import Fitted, column_of, fit_afresh, generator, log_evidence, mean_log_likelihood
 from bxa_plus.selection.reweighting import prior_key
 from bxa_plus.selection.tables import table_of_rows
 from bxa_plus.selection.training import why_no_training
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table

@@ -11,9 +11,10 @@ from bxa_plus.evidence.integrate import Evidence, integrate
 from bxa_plus.evidence.seeds import checked_seed
 from bxa_plus.evidence.supervisor import Supervisor
 from bxa_plus.evidence.weights import normalised
-from bxa_plus.evidence.workers import Workers, one_blas_thread
+from bxa_plus.evidence.workers import Workers
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.protocols import Precision
+from bxa_plus.threads import one_blas_thread
 
 PRECISION_TOLERANCE = 0.02
 

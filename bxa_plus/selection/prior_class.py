@@ -13,7 +13,6 @@ import numpy as np
 from bxa_plus.arrays import Array
 from bxa_plus.evidence.mixture import Mixture
 from bxa_plus.evidence.weights import resample
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.priors import Prior, as_prior
 from bxa_plus.selection.class_scores import Scores, score_members
@@ -21,6 +20,7 @@ from bxa_plus.selection.fitted import Fit, Fitted, cheapest_precision, column_of
 from bxa_plus.selection.prior_geometry import Envelope, is_discrete
 from bxa_plus.selection.reweighting import ENOUGH, prior_key, reweighted
 from bxa_plus.selection.umbrella import draw_from, umbrella
+from bxa_plus.threads import one_blas_thread
 
 ROUNDS = 14
 # A round that gives a member fewer effective samples is too noisy to be weighted by their number.

@@ -9,10 +9,10 @@ from bxa_plus.evidence.importance import Effort, refine, sharpened, typical_poin
 from bxa_plus.evidence.modes import find_peaks
 from bxa_plus.evidence.target import Target
 from bxa_plus.evidence.weights import normalised, resample
-from bxa_plus.evidence.workers import one_blas_thread
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.protocols import SharedPoints, Surface
 from bxa_plus.selection.fitted import Estimate, Fitted, fit_afresh, log_evidence
+from bxa_plus.threads import one_blas_thread
 
 EFFECTIVE_SAMPLES = 1500
 STARTS = 6

@@ -12,7 +12,7 @@ from sherpa.astro import ui
 import bxa_plus as bp
 from bxa_plus.evidence.many import integrate_quickly
 from bxa_plus.evidence.weights import normalised
-from bxa_plus.evidence.workers import one_blas_thread
+from bxa_plus.threads import one_blas_thread
 from tests.benchmarks.baseline import quiet
 from tests.spectra import made_up_arf, made_up_pha, made_up_rmf
 
