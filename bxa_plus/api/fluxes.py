@@ -10,6 +10,7 @@ from bxa_plus.errors import InputError
 from bxa_plus.likelihood.problem import Problem
 from bxa_plus.likelihood.protocols import Origin
 from bxa_plus.models.cosmology import Cosmology
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.units import Quantity
@@ -36,6 +37,7 @@ class Fluxes:
         @property
         def reliable(self) -> bool: ...
 
+    @one_blas_thread()
     def flux(
         self,
         lo: Any,

@@ -10,6 +10,7 @@ from bxa_plus.selection.complexity import information_table, occam_table
 from bxa_plus.selection.criteria import criteria_table
 from bxa_plus.selection.region import Region, region_table
 from bxa_plus.selection.reweighting import reweighted
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -25,6 +26,7 @@ class PosteriorReading:
         @property
         def evidence(self) -> Evidence: ...
 
+    @one_blas_thread()
     def reweight(self, priors: Mapping[Any, Any], seed: int | None = None) -> Self:
         """The result under new `priors`, given by parameter or by name. Other parameters keep theirs.
 
@@ -33,6 +35,7 @@ class PosteriorReading:
         """
         return replace(self, **reweighted(self, priors, seed)._asdict())  # type: ignore[type-var]
 
+    @one_blas_thread()
     def criteria(self, n: float | None = None, grid_points: int | None = None, seed: int | None = None) -> "Table":
         """Grid integration, Laplace, BIC, WBIC, AIC, DIC and WAIC. A method that does not apply gives its reason.
 
@@ -41,14 +44,17 @@ class PosteriorReading:
         """
         return criteria_table(self, n, grid_points, seed)
 
+    @one_blas_thread()
     def occam(self) -> "Table":
         """ln Z split into fit and complexity, and into the best ln L and the Occam factor."""
         return occam_table(self)
 
+    @one_blas_thread()
     def information_gain(self) -> "Table":
         """The Kullback–Leibler divergence of each parameter's posterior from its prior."""
         return information_table(self)
 
+    @one_blas_thread()
     def region_odds(self, region: Region, seed: int | None = None) -> "Table":
         """The probability, odds and Bayes factor of a region such as `lambda p: p["log_nh"] > 22`.
 

@@ -15,6 +15,7 @@ from bxa_plus.selection.scales import scale_named
 from bxa_plus.selection.scan import scan_table
 from bxa_plus.selection.second_opinions import second_opinions_table
 from bxa_plus.selection.sensitivity import sensitivity_table
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -30,12 +31,14 @@ class PriorChecks:
 
     results: dict[str, Result]
 
+    @one_blas_thread()
     def reweight(self, priors: Mapping[Any, Any], seed: int | None = None) -> Self:
         """The comparison with these priors, in each model that has the parameter."""
         own = priors_of_each(self.results, priors)
         results = {name: result.reweight(own[name], seed) for name, result in self.results.items()}
         return replace(self, results=results)  # type: ignore[type-var]
 
+    @one_blas_thread()
     def sensitivity(
         self,
         alternative: str | None = None,
@@ -53,6 +56,7 @@ class PriorChecks:
         followed = self.results if None in (alternative, null) else pair.by_name
         return sensitivity_table(followed, pair, factor, scale_named(scale), seed)
 
+    @one_blas_thread()
     def prior_scan(
         self,
         priors: Callable[..., Mapping[Any, Any]],
@@ -72,6 +76,7 @@ class PriorChecks:
 
         return plot_sensitivity(table)
 
+    @one_blas_thread()
     def minimum_bayes_factor(
         self,
         parameter: Any,
@@ -88,6 +93,7 @@ class PriorChecks:
         """
         return minimum_table(Pair.of(self.results, alternative, null), parameter, null_value, prior_odds, seed)
 
+    @one_blas_thread()
     def default_bayes_factors(
         self,
         alternative: str | None = None,
@@ -103,6 +109,7 @@ class PriorChecks:
         """
         return default_table(Pair.of(self.results, alternative, null), fractions, n, seed)
 
+    @one_blas_thread()
     def partial_bayes_factor(
         self,
         training: ArrayLike,
@@ -115,6 +122,7 @@ class PriorChecks:
         """ln B10 of the rest of the data, after the counts `training` from this `fraction` of the exposure."""
         return partial_table(Pair.of(self.results, alternative, null), training, fraction, seed)
 
+    @one_blas_thread()
     def second_opinions(
         self,
         alternative: str | None = None,

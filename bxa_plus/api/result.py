@@ -19,6 +19,7 @@ from bxa_plus.priors import LogUniform
 from bxa_plus.report.text import aligned, interval, with_error
 from bxa_plus.selection.adequacy import warnings_about
 from bxa_plus.storage.records import record
+from bxa_plus.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -59,6 +60,7 @@ class Result(AgnViews, Fluxes, PosteriorReading, Storable):
         }
 
     @cached_property
+    @one_blas_thread()
     def warnings(self) -> tuple[str, ...]:
         """Signs that the model does not suit the data: a bad fit, or a posterior pressed against a prior limit."""
         return warnings_about(self.problem, self.evidence)
@@ -72,6 +74,7 @@ class Result(AgnViews, Fluxes, PosteriorReading, Storable):
         return theta
 
     @cached_property
+    @one_blas_thread()
     def _columns(self) -> dict[str, Any]:
         derived = {name: compute(self.theta) for name, compute in self.problem.derived.items()}
         return dict(zip(self.problem.names, self.theta.T, strict=True)) | derived
@@ -110,6 +113,7 @@ class Result(AgnViews, Fluxes, PosteriorReading, Storable):
         """Set Sherpa's session to the best fit."""
         self._origin.apply(self.best_fit)
 
+    @one_blas_thread()
     def spectrum_table(self, min_counts: float = 20) -> "Table":
         """The numbers that `plot_spectrum` draws. Bins are joined for display to about `min_counts`."""
         from bxa_plus.report.spectrum import spectrum_table
