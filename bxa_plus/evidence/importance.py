@@ -107,7 +107,8 @@ def refine(
         mixture = adapted(mixture[~done], memory, effort.max_components, target.flat, rng)
 
         efficiency = float(np.median(sample.effective_size)) / n
-        enough = 1.25 * np.median(needed[rows]) * 1.15 ** max(number - 3, 0)
+        # The first adaptation gains so much that its round needs no margin.
+        enough = np.median(needed[rows]) * (1.25 if number > 1 else 1.0) * 1.15 ** max(number - 3, 0)
         wanted = enough if efficiency > GOOD_EFFICIENCY else min(enough, effort.pilot_draws * 0.06 * 1.6**number)
         n = int(np.clip(wanted / max(efficiency, 1e-9), effort.pilot_draws, effort.max_draws))
         if efficiency <= GOOD_EFFICIENCY:

@@ -71,7 +71,7 @@ def plan_for(problem: Problem, level: int, live_points: int | None) -> Plan:
         raise InputError(f"live_points={live_points!r} is not usable: give {fewest} to {MAX_LIVE_POINTS}, or None.")
     size = max(live_points or (48 if frugal else max(100, 8 * d)), fewest)
     pilot = max(400 if frugal else 800, 6 * d * d) * more
-    effort = Effort(1000 if frugal else 2500, pilot, max(30_000 * more, 8 * pilot), 24 * (level + 1), 12 + 4 * level)
+    effort = Effort(1000 if frugal else 2000, pilot, max(30_000 * more, 8 * pilot), 24 * (level + 1), 12 + 4 * level)
     return Plan(
         4 if level else 2, size * more, (2 + d // 2) * (level + 1), more, (64 if frugal else 160) * more, effort
     )
