@@ -19,8 +19,9 @@ from bxa_plus.storage import hdf5
 from bxa_plus.storage.fingerprint import fingerprint
 from bxa_plus.storage.records import record
 
-# Nested sampling reports back after this many seconds, and a checkpoint is written at most as often.
+# Nested sampling first reports back after this many seconds, and a checkpoint is written at most as often.
 INTERVAL = 1.0
+LONGEST_TURN = 8
 # Writing checkpoints takes at most this share of the time.
 SAVE_SHARE = 0.05
 
@@ -70,7 +71,8 @@ class Supervisor:
         checkpoint: tuple[str | os.PathLike[str], Checkpoint] | None = None,
     ) -> None:
         self._workers, self._progress = workers, progress
-        self._deadline = time.perf_counter() + (np.inf if time_limit is None else time_limit)
+        self._start = time.perf_counter()
+        self._deadline = self._start + (np.inf if time_limit is None else time_limit)
         self._path = checkpoint[0] if checkpoint else None
         self._state = checkpoint[1] if checkpoint else Checkpoint("", 0, {}, {})
         self._next_save = time.perf_counter() + INTERVAL
@@ -85,7 +87,9 @@ class Supervisor:
         self.runs = [self._state.runs.get(str(run.seed), run) for run in planned]
         self.calls += sum(run.calls for run in self.runs)
         while waiting := [index for index, run in enumerate(self.runs) if not run.finished]:
-            seconds = min(INTERVAL, self._deadline - time.perf_counter())
+            # Workers wait for each other after each turn, so turns lengthen as the fit goes on.
+            turn = INTERVAL * np.clip(2 * (time.perf_counter() - self._start), 1, LONGEST_TURN)
+            seconds = min(turn, self._deadline - time.perf_counter())
             items = [(target.precision, self.runs[index], seconds) for index in waiting]
             for index, run in zip(waiting, self._workers.map(_advance, target.problem, items), strict=True):
                 self.calls += run.calls - self.runs[index].calls
@@ -129,7 +133,7 @@ class _SupervisedSurface:
 
     def __init__(self, supervisor: Supervisor, problem: Problem, precision: Precision) -> None:
         self._supervisor, self._problem, self._precision = supervisor, problem, precision
-        self._piece = 32 if problem.is_looped else 512
+        self._piece = 12 if problem.is_looped else 512
 
     def _split(self, size: int, *arrays: Array) -> list[Any]:
         starts = range(0, arrays[0].shape[1], size)

@@ -89,6 +89,9 @@ def _adapt_nodes(along: Function, lo: float, hi: float, tolerance: float) -> Arr
             return None
         truth = along(middles)
         errors = _errors(_interpolate([nodes], values, [middles]), truth)
+        # Errors fall at best as the fourth power of the spacing, so a hopeless case can be told early.
+        if middles.size >= 24 and 2 * ((errors / tolerance) ** 0.25).sum() > MAX_AXIS_NODES:
+            return None
         # Each node multiplies the size of the table, so one that changes next to nothing is left out.
         rough, useful = middles[~(errors <= tolerance)], ~(errors <= tolerance / 16)
         order = np.argsort(nodes := np.concatenate([nodes, middles[useful]]))
