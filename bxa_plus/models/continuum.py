@@ -11,8 +11,7 @@ from bxa_plus.models.component import BatchedComponent, Value
 from bxa_plus.models.parameters import norm_parameter, redshift_parameter
 from bxa_plus.storage.records import frozen_copy, record
 
-# sinh(x/2) / (x/2) as a series in x, which is good to 3e-14 up to SERIES_LIMIT.
-SERIES_POWERS = np.array([0, 2, 4, 6])
+# sinh(x/2) / (x/2) as a series in x², which is good to 3e-14 up to SERIES_LIMIT.
 SERIES_COEFFICIENTS = np.array([1, 1 / 24, 1 / 1920, 1 / 322560])
 SERIES_LIMIT = 0.2
 # Stands in for an edge at zero, which has no logarithm.
